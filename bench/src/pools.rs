@@ -1,0 +1,170 @@
+//! Each pool behind one interface, used as its own docs advise.
+//!
+//! Pools without a result handle get a one-shot channel for each task.
+
+use std::thread;
+
+use futures_lite::future::block_on;
+
+pub trait Pool: Sync + Sized {
+    const NAME: &str;
+
+    fn new(workers: usize) -> Self;
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static);
+
+    /// Returns the way to wait for the result.
+    fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> impl FnOnce() -> T {
+        let (sender, receiver) = oneshot::channel();
+        self.execute(move || drop(sender.send(task())));
+        move || receiver.recv().unwrap()
+    }
+
+    /// Submits and waits at once, in the pool's quickest way.
+    fn call<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> T {
+        self.submit(task)()
+    }
+}
+
+pub struct Shiftwork(pub shiftwork::ThreadPool);
+
+impl Pool for Shiftwork {
+    const NAME: &str = "shiftwork";
+
+    fn new(workers: usize) -> Self {
+        Self(shiftwork::ThreadPool::fixed(workers))
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.execute(task).unwrap();
+    }
+
+    fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> impl FnOnce() -> T {
+        let handle = self.0.submit(task).unwrap();
+        move || handle.join().unwrap()
+    }
+}
+
+pub struct Threadpool(threadpool::ThreadPool);
+
+impl Pool for Threadpool {
+    const NAME: &str = "threadpool";
+
+    fn new(workers: usize) -> Self {
+        Self(threadpool::ThreadPool::new(workers))
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.execute(task);
+    }
+}
+
+pub struct Rayon(pub rayon::ThreadPool);
+
+impl Pool for Rayon {
+    const NAME: &str = "rayon";
+
+    fn new(workers: usize) -> Self {
+        Self(rayon::ThreadPoolBuilder::new().num_threads(workers).build().unwrap())
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.spawn(task);
+    }
+
+    fn call<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> T {
+        self.0.install(task)
+    }
+}
+
+pub struct Tokio(pub tokio::runtime::Runtime);
+
+impl Pool for Tokio {
+    const NAME: &str = "tokio";
+
+    fn new(workers: usize) -> Self {
+        Self(
+            tokio::runtime::Builder::new_current_thread()
+                .max_blocking_threads(workers)
+                .build()
+                .unwrap(),
+        )
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.spawn_blocking(task);
+    }
+
+    fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> impl FnOnce() -> T {
+        let handle = self.0.spawn_blocking(task);
+        move || block_on(handle).unwrap()
+    }
+}
+
+pub struct Blocking;
+
+impl Pool for Blocking {
+    const NAME: &str = "blocking";
+
+    fn new(workers: usize) -> Self {
+        blocking::set_max_blocking_threads(workers.try_into().unwrap());
+        Self
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        blocking::unblock(task).detach();
+    }
+
+    fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> impl FnOnce() -> T {
+        let handle = blocking::unblock(task);
+        move || block_on(handle)
+    }
+}
+
+type Boxed = Box<dyn FnOnce() + Send>;
+
+/// Plain threads that read boxed closures from a channel.
+pub struct Crossbeam(crossbeam_channel::Sender<Boxed>);
+
+impl Crossbeam {
+    pub fn on(
+        channel: (crossbeam_channel::Sender<Boxed>, crossbeam_channel::Receiver<Boxed>),
+        workers: usize,
+    ) -> Self {
+        for receiver in std::iter::repeat_n(channel.1, workers) {
+            thread::spawn(move || receiver.into_iter().for_each(|task| task()));
+        }
+        Self(channel.0)
+    }
+}
+
+impl Pool for Crossbeam {
+    const NAME: &str = "crossbeam";
+
+    fn new(workers: usize) -> Self {
+        Self::on(crossbeam_channel::unbounded(), workers)
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.send(Box::new(task)).unwrap();
+    }
+
+    /// Crossbeam's own channel spins before it sleeps, which suits a reply that is about to come.
+    fn call<T: Send + 'static>(&self, task: impl FnOnce() -> T + Send + 'static) -> T {
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        self.execute(move || drop(sender.send(task())));
+        receiver.recv().unwrap()
+    }
+}

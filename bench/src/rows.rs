@@ -1,0 +1,72 @@
+//! What is measured, and on which pools. In every measure, less is better.
+
+use crate::pools::{Blocking, Crossbeam, Pool, Rayon, Shiftwork, Threadpool, Tokio};
+use crate::work::{overhead, thrift};
+
+pub struct Row {
+    pub name: String,
+    pub title: String,
+    pub measures: &'static [&'static str],
+    pub entrants: Vec<Entrant>,
+}
+
+pub struct Entrant {
+    pub name: &'static str,
+    pub sample: Box<dyn Fn() -> Vec<f64>>,
+}
+
+fn row(
+    name: impl Into<String>,
+    title: impl Into<String>,
+    measures: &'static [&str],
+    entrants: Vec<Entrant>,
+) -> Row {
+    Row { name: name.into(), title: title.into(), measures, entrants }
+}
+
+fn entrant(name: &'static str, sample: impl Fn() -> Vec<f64> + 'static) -> Entrant {
+    Entrant { name, sample: Box::new(sample) }
+}
+
+/// Enters every Rust pool, with so many workers, for the same work.
+macro_rules! every_pool {
+    ($workers:expr, |$pool:ident| $work:expr) => {
+        every_pool!($workers, |$pool| $work; Shiftwork, Threadpool, Rayon, Tokio, Blocking, Crossbeam)
+    };
+    ($workers:expr, |$pool:ident| $work:expr; $($type:ident),*) => {
+        vec![$(entrant($type::NAME, move || { let $pool = &$type::new($workers); $work })),*]
+    };
+}
+
+pub fn all() -> Vec<Row> {
+    let mut rows = Vec::new();
+    for (producers, workers) in [(1, 2), (4, 2), (4, 64)] {
+        rows.push(row(
+            format!("tiny-{producers}x{workers}"),
+            format!("Tiny tasks, {producers} submitting to {workers} workers"),
+            &["ns/task"],
+            every_pool!(workers, |pool| overhead::tiny(pool, producers)),
+        ));
+    }
+    rows.extend([
+        row(
+            "round-trip",
+            "Submit then join, one at a time",
+            &["µs"],
+            every_pool!(2, |pool| overhead::round_trip(pool)),
+        ),
+        row(
+            "allocations",
+            "Allocations for a closure of 24 bytes",
+            &["per task"],
+            every_pool!(2, |pool| thrift::allocations(pool)),
+        ),
+        row(
+            "idle",
+            "An idle pool, for a second",
+            &["µs of CPU", "wake-ups"],
+            every_pool!(2, |pool| thrift::idle(pool)),
+        ),
+    ]);
+    rows
+}

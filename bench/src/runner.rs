@@ -1,0 +1,55 @@
+//! Takes samples, each in a fresh process, with the pools interleaved so that drift hits all alike.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::report::{Outcome, Spread};
+use crate::rows::{Entrant, Row};
+
+/// Calls `finished` after each row, and returns all the outcomes.
+pub fn run(rows: &[Row], samples: usize, finished: impl Fn(&Outcome)) -> Result<Vec<Outcome<'_>>> {
+    let total: usize = rows.iter().map(|row| row.entrants.len() * samples).sum();
+    let progress = ProgressBar::new(total as u64)
+        .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}")?);
+    let mut outcomes = Vec::new();
+    for row in rows {
+        let mut taken = vec![Vec::new(); row.entrants.len()];
+        for round in 0..samples {
+            for turn in 0..row.entrants.len() {
+                let index = (turn + round) % row.entrants.len();
+                let entrant = &row.entrants[index];
+                progress.set_message(format!("{}: {}", row.name, entrant.name));
+                taken[index].push(sample(row, entrant).with_context(|| progress.message())?);
+                progress.inc(1);
+            }
+        }
+        let spreads = |samples: &Vec<Vec<f64>>| {
+            (0..row.measures.len())
+                .map(|measure| Spread::of(samples.iter().map(|sample| sample[measure])))
+                .collect()
+        };
+        let outcome = Outcome { row, spreads: taken.iter().map(spreads).collect() };
+        progress.suspend(|| finished(&outcome));
+        outcomes.push(outcome);
+    }
+    progress.finish_and_clear();
+    Ok(outcomes)
+}
+
+fn sample(row: &Row, entrant: &Entrant) -> Result<Vec<f64>> {
+    let mut command = Command::new(std::env::current_exe()?);
+    let output =
+        command.args([&row.name, "--sample-of", entrant.name]).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the sample failed with {}", output.status);
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+/// The child process's side of `sample`.
+pub fn take_sample(row: &Row, name: &str) -> Result<()> {
+    let entrant =
+        row.entrants.iter().find(|entrant| entrant.name == name).context("no such pool")?;
+    println!("{}", serde_json::to_string(&(entrant.sample)())?);
+    Ok(())
+}

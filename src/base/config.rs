@@ -1,0 +1,168 @@
+//! The settings that can change while a pool runs, and the rules that they must obey.
+
+use std::error::Error;
+use std::fmt;
+use std::num::NonZero;
+use std::time::Duration;
+
+/// A pool's limits and policies.
+///
+/// Read them with [`config`](crate::PoolHandle::config), change them with
+/// [`reconfigure`](crate::PoolHandle::reconfigure), or start a pool from them with
+/// [`Builder::config`](crate::Builder::config).
+///
+/// ```
+/// use shiftwork::{Config, ThreadPool};
+///
+/// let mut config = Config::default();
+/// config.queue_capacity = Some(100);
+/// let pool = ThreadPool::builder().config(config.clone()).build()?;
+/// assert_eq!(pool.config(), config);
+/// # Ok::<(), shiftwork::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Threads that stay when there is no work. They start as tasks arrive.
+    /// Default: the available parallelism.
+    pub core_threads: usize,
+    /// The most threads at once. Default: the available parallelism.
+    pub max_threads: usize,
+    /// How long a thread beyond the core waits for work before it exits. Default: 60 s.
+    pub keep_alive: Duration,
+    /// Whether core threads also exit after `keep_alive`. Default: `false`.
+    pub core_timeout: bool,
+    /// The most tasks that may wait for a thread. `Some(0)` hands tasks straight to threads.
+    /// Default: `None`, unbounded.
+    pub queue_capacity: Option<usize>,
+    /// When threads beyond the core start.
+    pub growth: Growth,
+    /// What `execute` and `submit` do when threads and queue are full.
+    pub overflow: Overflow,
+    /// Which idle thread takes the next task.
+    pub wake_order: WakeOrder,
+}
+
+/// When a pool starts threads beyond its core.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Growth {
+    /// Only when the queue is full, as in Java.
+    #[default]
+    QueueFirst,
+    /// Whenever no thread is idle. Tasks queue only at `max_threads`.
+    ThreadsFirst,
+}
+
+/// What `execute` and `submit` do with a task when the pool is saturated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// Fail, and give the closure back.
+    #[default]
+    Reject,
+    /// Run the task on the submitting thread, which slows the submitter down.
+    CallerRuns,
+    /// Throw the new task out. Its handle resolves as `Discarded`.
+    Discard,
+    /// Throw out the oldest queued task of the lowest priority, or the new one if it ranks lower still.
+    DiscardOldest,
+    /// Wait for room, in arrival order. The pool's own workers run the task instead of waiting.
+    Block,
+}
+
+/// Which idle thread takes the next task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WakeOrder {
+    /// The one that worked last. Its cache is warm, and the others get to retire.
+    #[default]
+    Newest,
+    /// The one that has waited longest. Light traffic keeps every thread alive.
+    Oldest,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self {
+            core_threads: cores,
+            max_threads: cores,
+            keep_alive: Duration::from_secs(60),
+            core_timeout: false,
+            queue_capacity: None,
+            growth: Growth::default(),
+            overflow: Overflow::default(),
+            wake_order: WakeOrder::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Sets the thread counts from those that the user gave, deriving one that is missing.
+    pub(crate) fn with_threads(mut self, core: Option<usize>, max: Option<usize>) -> Self {
+        (self.core_threads, self.max_threads) = match (core, max) {
+            (Some(core), Some(max)) => (core, max),
+            (Some(core), None) => (core, core.max(1)),
+            (None, Some(max)) if self.growth == Growth::QueueFirst => (max, max),
+            (None, Some(max)) => (0, max),
+            (None, None) => return self,
+        };
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let (core, max) = (self.core_threads, self.max_threads);
+        let never_full = self.growth == Growth::QueueFirst && self.queue_capacity.is_none();
+        Err(ConfigError(if max == 0 {
+            Fault::NoThreads
+        } else if core > max {
+            Fault::CoreAboveMax { core, max }
+        } else if self.core_timeout && self.keep_alive.is_zero() {
+            Fault::InstantCoreTimeout
+        } else if never_full && max > core.max(1) {
+            Fault::UnreachableMax { core, max }
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
+/// Settings that contradict each other. The message names the fields and the cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError(Fault);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Fault {
+    NoThreads,
+    CoreAboveMax { core: usize, max: usize },
+    InstantCoreTimeout,
+    UnreachableMax { core: usize, max: usize },
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Fault::NoThreads => {
+                f.write_str("max_threads is 0, so no task could run: set max_threads to at least 1")
+            }
+            Fault::CoreAboveMax { core, max } => write!(
+                f,
+                "core_threads ({core}) exceeds max_threads ({max}): \
+                 lower core_threads or raise max_threads"
+            ),
+            Fault::InstantCoreTimeout => f.write_str(
+                "core_timeout with a keep_alive of zero would end every thread after each task: \
+                 set a keep_alive above zero or turn core_timeout off",
+            ),
+            Fault::UnreachableMax { core, max } => write!(
+                f,
+                "max_threads ({max}) can never be reached from core_threads ({core}), because \
+                 growth is QueueFirst and an unbounded queue never fills: set a queue_capacity, \
+                 set growth to ThreadsFirst, or make core_threads equal max_threads"
+            ),
+        }
+    }
+}
+
+impl Error for ConfigError {}

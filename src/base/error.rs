@@ -1,0 +1,211 @@
+//! Why a task was refused or gave no result.
+
+use std::any::Any;
+use std::error::Error;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fmt, io};
+
+use super::contain::{self, Payload};
+
+/// Why a task gave no result. Only `Panicked` means that it started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Every thread was busy and the queue was full.
+    Saturated,
+    /// The pool was shut down.
+    ShutDown,
+    /// A thread could not be started. The error's `source` is the system's reason.
+    SpawnFailed,
+    /// The task was cancelled before it started.
+    Cancelled,
+    /// The overflow policy threw the task out.
+    Discarded,
+    /// The task did not start in the time allowed.
+    Expired,
+    /// The task waited too long in an overloaded queue.
+    Shed,
+    /// The task panicked.
+    Panicked,
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Saturated => "the pool is saturated: its threads are busy and its queue is full",
+            Self::ShutDown => "the pool is shut down",
+            Self::SpawnFailed => "the pool could not start a thread",
+            Self::Cancelled => "the task was cancelled before it started",
+            Self::Discarded => "the task was discarded by the pool's overflow policy",
+            Self::Expired => "the task expired before it could start",
+            Self::Shed => "the task was shed because the pool is overloaded",
+            Self::Panicked => "the task panicked",
+        })
+    }
+}
+
+/// A task gave no result.
+///
+/// ```
+/// use shiftwork::{ErrorKind, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// let error = pool.submit(|| panic!("disk on fire"))?.join().unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Panicked);
+/// assert_eq!(error.to_string(), "the task panicked: disk on fire");
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+pub struct TaskError(Cause);
+
+enum Cause {
+    Plain(ErrorKind),
+    Spawn(Arc<io::Error>),
+    /// The mutex only makes the payload `Sync`.
+    Panic(Box<Mutex<Payload>>),
+}
+
+impl TaskError {
+    pub(crate) fn new(kind: ErrorKind) -> Self {
+        Self(Cause::Plain(kind))
+    }
+
+    pub(crate) fn spawn_failed(source: Arc<io::Error>) -> Self {
+        Self(Cause::Spawn(source))
+    }
+
+    pub(crate) fn panicked(payload: Payload) -> Self {
+        Self(Cause::Panic(Box::new(Mutex::new(payload))))
+    }
+
+    /// What happened.
+    pub fn kind(&self) -> ErrorKind {
+        match self.0 {
+            Cause::Plain(kind) => kind,
+            Cause::Spawn(_) => ErrorKind::SpawnFailed,
+            Cause::Panic(_) => ErrorKind::Panicked,
+        }
+    }
+
+    /// The payload, if the task panicked. [`std::panic::resume_unwind`] carries the panic on.
+    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        match self.0 {
+            Cause::Panic(payload) => Some(unwrap(*payload)),
+            _ => None,
+        }
+    }
+
+    fn panic_message(&self) -> Option<String> {
+        let Cause::Panic(payload) = &self.0 else { return None };
+        let payload = payload.lock().unwrap_or_else(PoisonError::into_inner);
+        contain::message(&**payload).map(str::to_owned)
+    }
+}
+
+fn unwrap<T>(mutex: Mutex<T>) -> T {
+    mutex.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Display for TaskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind().fmt(f)?;
+        self.panic_message().map_or(Ok(()), |message| write!(f, ": {message}"))
+    }
+}
+
+impl fmt::Debug for TaskError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tuple = f.debug_tuple("TaskError");
+        tuple.field(&self.kind());
+        if let Some(source) = self.source() {
+            tuple.field(&source);
+        }
+        if let Some(message) = self.panic_message() {
+            tuple.field(&message);
+        }
+        tuple.finish()
+    }
+}
+
+impl Error for TaskError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0 {
+            Cause::Spawn(source) => Some(&**source),
+            _ => None,
+        }
+    }
+}
+
+impl From<TaskError> for io::Error {
+    fn from(error: TaskError) -> Self {
+        // Never `Interrupted` or `WouldBlock`: I/O loops retry those, and would spin.
+        let kind = match error.kind() {
+            ErrorKind::Saturated | ErrorKind::Shed => io::ErrorKind::ResourceBusy,
+            ErrorKind::Expired => io::ErrorKind::TimedOut,
+            _ => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// The pool refused a closure, and gives it back unrun.
+///
+/// ```
+/// use shiftwork::{ErrorKind, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// pool.shutdown();
+/// let rejected = pool.submit(|| 2 + 2).unwrap_err();
+/// assert_eq!(rejected.kind(), ErrorKind::ShutDown);
+/// assert_eq!(rejected.into_inner()(), 4);
+/// ```
+pub struct Rejected<F> {
+    error: TaskError,
+    /// The mutex only makes the closure `Sync`, as `anyhow` and `io::Error` require.
+    closure: Mutex<F>,
+}
+
+impl<F> Rejected<F> {
+    pub(crate) fn new(closure: F, error: TaskError) -> Self {
+        Self { error, closure: Mutex::new(closure) }
+    }
+
+    /// Why: `Saturated`, `ShutDown` or `SpawnFailed`.
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind()
+    }
+
+    /// The closure, to retry, run or drop.
+    pub fn into_inner(self) -> F {
+        unwrap(self.closure)
+    }
+}
+
+impl<F> fmt::Display for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<F> fmt::Debug for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Rejected").field(&self.error).finish()
+    }
+}
+
+impl<F> Error for Rejected<F> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
+}
+
+impl<F> From<Rejected<F>> for TaskError {
+    fn from(rejected: Rejected<F>) -> Self {
+        rejected.error
+    }
+}
+
+impl<F> From<Rejected<F>> for io::Error {
+    fn from(rejected: Rejected<F>) -> Self {
+        rejected.error.into()
+    }
+}

@@ -1,0 +1,12 @@
+//! What every other layer stands on: settings, errors, time and ways to wait.
+
+pub(crate) mod clock;
+pub(crate) mod config;
+pub(crate) mod contain;
+pub(crate) mod error;
+pub(crate) mod event;
+mod lock;
+pub(crate) mod parker;
+pub(crate) mod spin;
+pub(crate) mod sync;
+pub(crate) mod text;

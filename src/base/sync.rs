@@ -1,0 +1,28 @@
+//! The one source of locks, atomics and threads, so that a model checker can stand in for std.
+
+#[cfg(all(test, shiftwork_loom))]
+use loom as provider;
+#[cfg(all(test, shiftwork_shuttle))]
+use shuttle as provider;
+#[cfg(not(all(test, any(shiftwork_loom, shiftwork_shuttle))))]
+use std as provider;
+
+pub(crate) use provider::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
+pub(crate) use provider::sync::{Condvar, Mutex as RawMutex, MutexGuard};
+pub(crate) use provider::{thread, thread_local as provided_thread_local};
+
+/// Whether a model checker schedules the threads. Spinning would only multiply its search.
+pub(crate) const MODELLED: bool = cfg!(all(test, any(shiftwork_loom, shiftwork_shuttle)));
+
+/// `thread_local!` with a constant initialiser, which loom's macro cannot parse.
+macro_rules! per_thread {
+    ($($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;)*) => {$(
+        #[cfg(all(test, shiftwork_loom))]
+        $crate::base::sync::provided_thread_local!($(#[$doc])* static $name: $type = $init);
+        #[cfg(not(all(test, shiftwork_loom)))]
+        $crate::base::sync::provided_thread_local!($(#[$doc])* static $name: $type = const { $init });
+    )*};
+}
+pub(crate) use per_thread;
+
+pub(crate) use super::lock::Mutex;

@@ -1,0 +1,184 @@
+//! A task's way in: a new thread, an idle worker or the queue, or else the overflow policy.
+
+use std::sync::Arc;
+
+use super::crew::{Phase, Purpose};
+use super::line::{Ticket, Waiter};
+use super::locked::Locked;
+use super::{Engine, RunState};
+use crate::base::clock::Deadline;
+use crate::base::config::Overflow;
+use crate::base::error::{ErrorKind, TaskError};
+use crate::policy::admission::Admission;
+use crate::task::entry::Entry;
+use crate::task::header::Place;
+use crate::task::job::Job;
+use crate::task::surroundings;
+
+/// What a call does when the pool has no room.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WhenFull {
+    FollowPolicy,
+    Fail,
+    Wait(Deadline),
+}
+
+/// A task that was not accepted, on its way back to the submitter.
+pub(crate) struct Refused {
+    pub entry: Entry,
+    pub error: TaskError,
+}
+
+impl Engine {
+    pub fn admit(&self, entry: Entry, when_full: WhenFull) -> Result<(), Refused> {
+        if entry.priority() == 0 {
+            self.admit_ordinary(|| entry, when_full)
+        } else {
+            self.admit_slowly(self.lock(), entry, when_full)
+        }
+    }
+
+    /// Admits a task that asks nothing of the queue but a place. `make` runs under the lock.
+    #[inline(always)]
+    pub fn admit_ordinary(
+        &self,
+        make: impl FnOnce() -> Entry,
+        when_full: WhenFull,
+    ) -> Result<(), Refused> {
+        let mut state = self.state.lock_looping();
+        if state.credit == 0 {
+            return self.admit_slowly(Locked::new(self, state), make(), when_full);
+        }
+        state.credit -= 1;
+        state.stats.accepted += 1;
+        state.append(0, make);
+        let order = state.config.wake_order;
+        let searcher = state.crew.rouse(order);
+        drop(state);
+        if let Some(parker) = searcher {
+            parker.unpark();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn admit_slowly<'a>(
+        &'a self,
+        mut state: Locked<'a>,
+        entry: Entry,
+        when_full: WhenFull,
+    ) -> Result<(), Refused> {
+        let mut spawn_error = None;
+        loop {
+            if state.run_state != RunState::Running {
+                return Err(state.refuse(entry, TaskError::new(ErrorKind::ShutDown)));
+            }
+            let limits = if spawn_error.is_some() {
+                state.limits.without_new_threads()
+            } else {
+                state.limits
+            };
+            match limits.admit(state.load(), state.claims()) {
+                Admission::Enqueue => {
+                    state.stats.accepted += 1;
+                    state.enqueue(entry);
+                    return Ok(());
+                }
+                Admission::Saturated => {
+                    let error = spawn_error.unwrap_or(TaskError::new(ErrorKind::Saturated));
+                    return self.overflow(state, entry, when_full, error);
+                }
+                Admission::StartThread => {
+                    let seat = state.crew.reserve(Purpose::FirstTask);
+                    drop(state);
+                    let launched;
+                    (state, launched) = self.launch(&seat);
+                    match launched.map_err(TaskError::spawn_failed) {
+                        Ok(()) => {
+                            state.stats.accepted += 1;
+                            state.crew.enter(seat.id, Phase::Mailed(entry));
+                            return Ok(());
+                        }
+                        Err(error) if state.crew.threads() == 0 => {
+                            return Err(state.refuse(entry, error));
+                        }
+                        Err(error) => spawn_error = Some(error),
+                    }
+                }
+            }
+        }
+    }
+
+    fn overflow(
+        &self,
+        mut state: Locked<'_>,
+        entry: Entry,
+        when_full: WhenFull,
+        error: TaskError,
+    ) -> Result<(), Refused> {
+        use WhenFull::{Fail, FollowPolicy, Wait};
+        match (when_full, state.config.overflow) {
+            (Fail, _) | (FollowPolicy, Overflow::Reject) => return Err(state.refuse(entry, error)),
+            (Wait(deadline), _) => return self.wait_for_room(state, entry, deadline),
+            (FollowPolicy, Overflow::Block) => {
+                return self.wait_for_room(state, entry, Deadline::Never);
+            }
+            (FollowPolicy, Overflow::CallerRuns) => self.run_in_place(state, entry),
+            (FollowPolicy, Overflow::Discard) => self.discard(state, entry),
+            (FollowPolicy, Overflow::DiscardOldest) => {
+                state.hand_off();
+                let oldest = state.queue.least(entry.priority(), |_| true);
+                let victim = match oldest.and_then(|position| state.queue.remove(position)) {
+                    Some(victim) => {
+                        state.enqueue(entry);
+                        victim
+                    }
+                    None => entry,
+                };
+                self.discard(state, victim);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for_room(
+        &self,
+        mut state: Locked<'_>,
+        entry: Entry,
+        deadline: Deadline,
+    ) -> Result<(), Refused> {
+        if deadline == Deadline::Never && self.tasks_depend_on_caller() {
+            self.run_in_place(state, entry);
+            return Ok(());
+        }
+        let ticket = Arc::new(Ticket::default());
+        let key = state.line.join(Waiter { entry, ticket: ticket.clone() });
+        drop(state);
+        if !ticket.decided.wait_until(&self.setup.clock, deadline) {
+            // Whether the timeout or a decision came first is settled under the lock.
+            let mut state = self.lock();
+            if let Some(waiter) = state.line.remove(key) {
+                return Err(state.refuse(waiter.entry, TaskError::new(ErrorKind::Saturated)));
+            }
+        }
+        ticket.refusal.lock().take().map_or(Ok(()), Err)
+    }
+
+    fn run_in_place(&self, mut state: Locked<'_>, entry: Entry) {
+        state.stats.caller_runs += 1;
+        drop(state);
+        let entry = entry.moved_to(Place::Started);
+        surroundings::afresh(Some(self.stop.clone()), || entry.run(self, |_, _| {}))
+            .publish()
+            .wake();
+    }
+
+    /// Accepts one task and throws one out, which may be the same.
+    fn discard(&self, mut state: Locked<'_>, victim: Entry) {
+        state.stats.accepted += 1;
+        state.stats.count_unrun(ErrorKind::Discarded);
+        let job = Job::new(victim, ErrorKind::Discarded, self.shared());
+        drop(state);
+        self.call_on_discard(job);
+    }
+}

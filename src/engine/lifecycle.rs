@@ -1,0 +1,127 @@
+//! Shutting down, and waiting for rest or for the end.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Engine;
+use super::crew::{Phase, Seat};
+use super::state::{Chore, State};
+use crate::base::contain::dispose;
+use crate::base::error::{ErrorKind, TaskError};
+use crate::base::sync::Ordering;
+use crate::base::text::printable;
+use crate::task::job::Job;
+
+/// How far a pool has come towards its end. The state only advances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum RunState {
+    /// It accepts tasks.
+    Running,
+    /// It refuses new tasks, and finishes those that it accepted.
+    Shutdown,
+    /// It has given up its queue and interrupted its running tasks.
+    Stop,
+    /// Its workers are gone, and `on_terminated` is running.
+    Tidying,
+    /// It is finished.
+    Terminated,
+}
+
+impl State {
+    fn advance(&mut self, to: RunState) {
+        self.run_state = self.run_state.max(to);
+        self.refuse_waiters(|| TaskError::new(ErrorKind::ShutDown));
+    }
+}
+
+impl Engine {
+    pub fn run_state(&self) -> RunState {
+        self.state.lock().run_state
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.stop.is_set()
+    }
+
+    pub fn add_user(&self) {
+        self.users.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Shuts down when the last user goes, since nobody is left to do it.
+    pub fn remove_user(&self) {
+        if self.users.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.shutdown();
+        }
+    }
+
+    pub fn shutdown(&self) {
+        self.lock().advance(RunState::Shutdown);
+    }
+
+    pub fn shutdown_now(&self) -> Vec<Job> {
+        let mut state = self.lock();
+        // Marked first, so that a task handed off below starts with its interrupt raised.
+        let _woken_below = self.stop.mark();
+        state.chores.push(Chore::Set(self.stop.clone()));
+        state.advance(RunState::Stop);
+        state.hand_off();
+        let mut jobs = Vec::with_capacity(state.queue.len());
+        while let Some(entry) = state.queue.pop() {
+            state.stats.count_unrun(ErrorKind::ShutDown);
+            jobs.push(Job::new(entry, ErrorKind::ShutDown, self.shared()));
+        }
+        drop(state);
+        jobs
+    }
+
+    pub(super) fn terminate(&self) {
+        self.call_on_terminated();
+        let mut state = self.lock();
+        state.run_state = RunState::Terminated;
+        // Marked under the lock, so that `state` and `await_termination` always agree.
+        let _woken_below = self.terminated.mark();
+        drop(state);
+        self.terminated.wake();
+    }
+
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        if self.termination_depends_on_caller() {
+            return self.terminated.is_set();
+        }
+        let clock = &self.setup.clock;
+        self.terminated.wait_until(clock, clock.after(timeout))
+    }
+
+    /// Joins every thread that the pool started. It must have terminated.
+    pub fn join_threads(&self) {
+        let last = self.lock().crew.last_out.take();
+        dispose(last.map(|thread| thread.join()));
+    }
+
+    pub fn wait_idle(&self) {
+        assert!(
+            !self.tasks_depend_on_caller(),
+            "wait_idle was called on one of the pool's own workers, and would wait for itself"
+        );
+        let at_rest = self.lock().at_rest.get_or_insert_default().clone();
+        at_rest.wait();
+    }
+
+    /// What each worker that holds the pool up is doing.
+    pub fn stragglers(&self) -> Vec<String> {
+        let state = self.lock();
+        let describe = |(seat, phase): (&Arc<Seat>, &Phase)| {
+            let running = seat.running.lock();
+            let names: Vec<_> =
+                running.iter().filter_map(|task| task.header().name()).map(printable).collect();
+            let what = match phase {
+                Phase::Busy if names.is_empty() => "an unnamed task".to_owned(),
+                Phase::Busy => format!("task \"{}\"", names.join("\", waiting for \"")),
+                _ => "a thread hook".to_owned(),
+            };
+            format!("{what} on {}", self.thread_name(seat))
+        };
+        state.crew.seats().map(describe).collect()
+    }
+}

@@ -1,0 +1,111 @@
+//! Taking the state lock, and all that letting go of it entails.
+
+use std::mem;
+use std::ops::{Deref, DerefMut};
+
+use super::Engine;
+use super::context::Callee;
+use super::state::{Chore, State};
+use super::stats::Endings;
+use crate::base::sync::MutexGuard;
+use crate::queue::Chunk;
+use crate::task::entry::Entry;
+
+/// The head of the queue, on loan to the workers.
+///
+/// They pop from here while submitters append under the state lock, so the two sides seldom share
+/// a cache line. It is common to all workers, so none can hoard tasks. When it is empty they come
+/// to the state lock, which makes "do not lend" the way to get their attention.
+#[derive(Default)]
+pub(super) struct Outlet {
+    pub loan: Chunk<Entry>,
+    /// Tasks that ended since the loan was made.
+    pub endings: Endings,
+}
+
+/// The state lock, with the loan called in: the queue and the counters are whole and exact.
+pub(super) struct Locked<'a> {
+    engine: &'a Engine,
+    state: Option<MutexGuard<'a, State>>,
+}
+
+impl<'a> Locked<'a> {
+    pub fn new(engine: &'a Engine, mut state: MutexGuard<'a, State>) -> Self {
+        if mem::take(&mut state.lent) {
+            let mut outlet = engine.outlet.lock_brief();
+            state.queue.take_back(&mut outlet.loan);
+            state.stats.absorb(mem::take(&mut outlet.endings));
+        }
+        Self { engine, state: Some(state) }
+    }
+
+    /// Reconciles, lends and unlocks. The caller must do the chores returned.
+    fn release(&mut self) -> Vec<Chore> {
+        let Some(mut state) = self.state.take() else { return Vec::new() };
+        let searcher = state.reconcile();
+        if state.can_lend() {
+            state.queue.lend(&mut self.engine.outlet.lock_brief().loan);
+            state.lent = true;
+        }
+        let chores = mem::take(&mut state.chores);
+        drop(state);
+        if let Some(parker) = searcher {
+            parker.unpark();
+        }
+        chores
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        let chores = self.release();
+        if !chores.is_empty() {
+            self.engine.do_chores(chores);
+        }
+    }
+}
+
+impl Engine {
+    /// Does first what others wait for, and last the destructors and hooks, which may be slow.
+    fn do_chores(&self, mut chores: Vec<Chore>) {
+        let mut abandoned = Vec::new();
+        let mut terminate = false;
+        while !chores.is_empty() {
+            let mut launch = None;
+            for chore in mem::take(&mut chores) {
+                match chore {
+                    Chore::Unpark(parker) => parker.unpark(),
+                    Chore::Decide(ticket) => ticket.decided.set(),
+                    Chore::Set(event) => event.set(),
+                    Chore::Launch(seat) => launch = Some(seat),
+                    Chore::Abandon(entry, error) => abandoned.push((entry, error)),
+                    Chore::Terminate => terminate = true,
+                }
+            }
+            // One launch leads to the next. Looping keeps a thousand of them off the stack.
+            if let Some(seat) = launch {
+                chores = self.launch(&seat).0.release();
+            }
+        }
+        for (entry, error) in abandoned {
+            self.call(Callee::Hook, || entry.abandon(error));
+        }
+        if terminate {
+            self.terminate();
+        }
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        self.state.as_deref().expect("not yet released")
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        self.state.as_deref_mut().expect("not yet released")
+    }
+}

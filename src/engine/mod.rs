@@ -1,0 +1,112 @@
+//! The locks and the threads.
+//!
+//! All of a pool's state is behind one lock, and [`Locked`] is the way to it: whoever holds one
+//! sees everything, and letting go of it restores every invariant and then runs the user code that
+//! the change called for. Two short cuts carry nearly all the traffic without it:
+//!
+//! - A submitter that finds *credit* appends to the queue and decides nothing (`admit`).
+//! - A busy worker takes its next task from the [`Outlet`], which has a lock of its own (`worker`).
+//!
+//! The state lock is taken before the outlet's, never after. No user code runs under either.
+
+mod admit;
+mod context;
+mod crew;
+pub(crate) mod hooks;
+mod launch;
+mod lifecycle;
+mod line;
+mod locked;
+mod settings;
+mod state;
+pub(crate) mod stats;
+mod withdraw;
+mod worker;
+
+use std::sync::{Arc, Weak};
+
+use crossbeam_utils::CachePadded;
+
+pub(crate) use admit::{Refused, WhenFull};
+pub(crate) use launch::Spawner;
+pub use lifecycle::RunState;
+
+use crate::base::clock::Clock;
+use crate::base::config::Config;
+use crate::base::contain::Payload;
+use crate::base::event::Event;
+use crate::base::sync::{AtomicUsize, Mutex};
+use crate::task::Home;
+use crate::task::header::Header;
+use context::PoolId;
+use hooks::Hooks;
+use locked::{Locked, Outlet};
+use state::State;
+
+/// The settings that are fixed when a pool is built.
+#[derive(Default)]
+pub(crate) struct Setup {
+    pub name: Option<String>,
+    pub stack_size: Option<usize>,
+    pub spawner: Option<Box<Spawner>>,
+    pub hooks: Hooks,
+    pub clock: Clock,
+}
+
+pub(crate) struct Engine {
+    state: CachePadded<Mutex<State>>,
+    outlet: CachePadded<Mutex<Outlet>>,
+    me: Weak<Self>,
+    id: PoolId,
+    name: String,
+    setup: Setup,
+    /// Set by `shutdown_now`: the interrupt of every running task.
+    stop: Arc<Event>,
+    terminated: Arc<Event>,
+    /// How many `PoolHandle`s exist, the owner's included.
+    users: CachePadded<AtomicUsize>,
+}
+
+impl Engine {
+    /// `config` must be valid.
+    pub fn new(config: Config, mut setup: Setup) -> Arc<Self> {
+        let id = PoolId::fresh();
+        Arc::new_cyclic(|me| Self {
+            state: CachePadded::new(Mutex::new(State::new(config))),
+            outlet: CachePadded::default(),
+            me: me.clone(),
+            id,
+            name: setup.name.take().unwrap_or_else(|| format!("pool-{id}")),
+            setup,
+            stop: Arc::default(),
+            terminated: Arc::default(),
+            users: CachePadded::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        Locked::new(self, self.state.lock_brief())
+    }
+
+    fn shared(&self) -> Arc<Self> {
+        self.me.upgrade().expect("the caller reached the engine through an Arc")
+    }
+}
+
+impl Home for Engine {
+    fn withdraw(&self, task: &Header) -> bool {
+        self.cancel(task)
+    }
+
+    fn report_panic(&self, name: Option<&str>, payload: Payload) {
+        self.call_on_panic(name, payload);
+    }
+
+    fn clock(&self) -> &Clock {
+        &self.setup.clock
+    }
+}

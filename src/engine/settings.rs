@@ -1,0 +1,31 @@
+//! Reading and changing the settings of a live pool.
+
+use super::Engine;
+use super::state::Chore;
+use crate::base::config::{Config, ConfigError};
+use crate::policy::admission::Limits;
+
+impl Engine {
+    pub fn config(&self) -> Config {
+        self.state.lock().config.clone()
+    }
+
+    pub fn reconfigure(&self, mut edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
+        loop {
+            let original = self.config();
+            let mut edited = original.clone();
+            edit(&mut edited);
+            let state = &mut *self.lock();
+            if state.config != original {
+                continue;
+            }
+            edited.validate()?;
+            state.limits = Limits::of(&edited);
+            state.config = edited;
+            state.spawn_failed = false;
+            // Each sleeper works out its deadline again, from when it first became idle.
+            state.chores.extend(state.crew.idle_parkers().map(Chore::Unpark));
+            return Ok(());
+        }
+    }
+}

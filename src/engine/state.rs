@@ -1,0 +1,202 @@
+//! Everything behind the state lock, and the rules that hold whenever that lock is free.
+
+use std::sync::Arc;
+
+use super::RunState;
+use super::admit::Refused;
+use super::crew::{Crew, Phase, Purpose, Seat};
+use super::line::{Line, Ticket, Waiter};
+use super::stats::Stats;
+use crate::base::config::{Config, WakeOrder};
+use crate::base::error::TaskError;
+use crate::base::event::Event;
+use crate::base::parker::Parker;
+use crate::policy::admission::{Limits, Load};
+use crate::queue::RankedQueue;
+use crate::task::entry::Entry;
+use crate::task::header::Place;
+
+pub(super) struct State {
+    /// How many ordinary tasks may be appended with no further thought.
+    pub credit: usize,
+    /// Whether the head of the queue is in the outlet.
+    pub lent: bool,
+    pub queue: RankedQueue<Entry>,
+    pub crew: Crew,
+    /// The counters and `largest_threads`. The other gauges are derived when asked for.
+    pub stats: Stats,
+    pub config: Config,
+    pub limits: Limits,
+    pub run_state: RunState,
+    pub line: Line,
+    /// A thread failed to start, so the pool starts none by itself until a later call tries again.
+    pub spawn_failed: bool,
+    /// What `wait_idle` callers wait on.
+    pub at_rest: Option<Arc<Event>>,
+    pub chores: Vec<Chore>,
+}
+
+/// Work that was decided under the lock and must be done outside it.
+pub(super) enum Chore {
+    Unpark(Arc<Parker>),
+    Decide(Arc<Ticket>),
+    Set(Arc<Event>),
+    Launch(Arc<Seat>),
+    Abandon(Entry, TaskError),
+    Terminate,
+}
+
+impl State {
+    pub fn new(config: Config) -> Self {
+        Self {
+            credit: 0,
+            lent: false,
+            queue: RankedQueue::default(),
+            crew: Crew::default(),
+            stats: Stats::default(),
+            limits: Limits::of(&config),
+            config,
+            run_state: RunState::Running,
+            line: Line::default(),
+            spawn_failed: false,
+            at_rest: None,
+            chores: Vec::new(),
+        }
+    }
+
+    pub fn load(&self) -> Load {
+        let crew = &self.crew;
+        Load {
+            threads: crew.threads(),
+            free: crew.free(),
+            coming: crew.coming(),
+            backlog: self.queue.len(),
+        }
+    }
+
+    /// Units of room that are promised to those who came earlier.
+    pub fn claims(&self) -> usize {
+        self.line.len()
+    }
+
+    /// Workers beyond this leave. It is 0 once a shutdown has nothing left to finish.
+    pub fn thread_limit(&self) -> usize {
+        let finished = self.run_state != RunState::Running && self.queue.len() == 0;
+        if finished { 0 } else { self.limits.max }
+    }
+
+    #[inline(always)]
+    pub fn append(&mut self, priority: i32, make: impl FnOnce() -> Entry) {
+        self.queue.push(priority, |number| {
+            let entry = make();
+            entry.file_under(Place::Queue, number);
+            entry
+        });
+    }
+
+    pub fn enqueue(&mut self, entry: Entry) {
+        let priority = entry.priority();
+        if priority != 0 || self.queue.has_ranked() {
+            self.hand_off();
+        }
+        self.append(priority, || entry);
+    }
+
+    /// Gives the free workers the tasks that they were about to take.
+    ///
+    /// Those normally stay in the queue for whoever comes first, which is much faster. They must
+    /// leave it before anything overtakes, evicts or drains what is queued, or dismisses a worker.
+    pub fn hand_off(&mut self) {
+        while let Some(id) = self.crew.next_free(self.config.wake_order) {
+            let Some(entry) = self.queue.pop() else { return };
+            self.crew.enter(id, Phase::Mailed(entry));
+            self.chores.push(Chore::Unpark(self.crew.parker(id)));
+        }
+    }
+
+    /// Resolves an accepted task that will not run, and counts it.
+    pub fn abandon(&mut self, entry: Entry, error: TaskError) {
+        self.stats.count_unrun(error.kind());
+        self.chores.push(Chore::Abandon(entry.moved_to(Place::InHand), error));
+    }
+
+    pub fn refuse(&mut self, entry: Entry, error: TaskError) -> Refused {
+        self.stats.rejected += 1;
+        Refused { entry: entry.moved_to(Place::InHand), error }
+    }
+
+    pub fn refuse_waiters(&mut self, error: impl Fn() -> TaskError) {
+        while let Some(Waiter { entry, ticket }) = self.line.pop() {
+            *ticket.refusal.lock() = Some(self.refuse(entry, error()));
+            self.chores.push(Chore::Decide(ticket));
+        }
+    }
+
+    /// Restores the invariants after any change. The caller must unpark the result.
+    ///
+    /// Every path that could admit a waiter, want or dismiss a thread, or finish the pool ends
+    /// here, so none of them has to remember to.
+    #[must_use]
+    pub fn reconcile(&mut self) -> Option<Arc<Parker>> {
+        if !self.line.is_empty() {
+            self.admit_waiters();
+        }
+        if self.crew.threads() > self.thread_limit() {
+            self.dismiss_surplus();
+        }
+        self.grow();
+        if self.at_rest.is_some() && self.is_at_rest() {
+            self.chores.extend(self.at_rest.take().map(Chore::Set));
+        }
+        if self.run_state != RunState::Running {
+            self.try_terminate();
+        }
+        let ordinary = self.run_state == RunState::Running && !self.queue.has_ranked();
+        self.credit = if ordinary { self.limits.credit(self.load(), self.claims()) } else { 0 };
+        if self.queue.len() == 0 { None } else { self.crew.rouse(self.config.wake_order) }
+    }
+
+    /// Whether workers may take tasks without this lock: so long as nothing hangs on each one taken.
+    pub fn can_lend(&self) -> bool {
+        self.queue.can_lend() && self.line.is_empty() && self.crew.threads() <= self.limits.max
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.queue.len() == 0 && self.crew.is_at_rest()
+    }
+
+    fn admit_waiters(&mut self) {
+        while self.crew.threads() > 0 && self.limits.places(self.load()) > 0 {
+            let Some(Waiter { entry, ticket }) = self.line.pop() else { return };
+            self.stats.accepted += 1;
+            self.enqueue(entry);
+            self.chores.push(Chore::Decide(ticket));
+        }
+    }
+
+    fn dismiss_surplus(&mut self) {
+        self.hand_off();
+        while self.crew.threads() > self.thread_limit() {
+            let Some(id) = self.crew.next_idle(WakeOrder::Oldest) else { return };
+            self.crew.enter(id, Phase::Leaving);
+            self.chores.push(Chore::Unpark(self.crew.parker(id)));
+        }
+    }
+
+    /// Starts one thread at a time. Recording its start comes back here for the next.
+    fn grow(&mut self) {
+        let load = self.load();
+        // With no thread left, a failure resolves all that waits, so trying cannot loop.
+        let may_try = !self.spawn_failed || load.threads == 0;
+        if may_try && load.coming == 0 && self.limits.wants_thread(load, self.line.len()) {
+            self.chores.push(Chore::Launch(self.crew.reserve(Purpose::Spare)));
+        }
+    }
+
+    fn try_terminate(&mut self) {
+        if self.run_state < RunState::Tidying && self.thread_limit() == 0 && self.crew.is_empty() {
+            self.run_state = RunState::Tidying;
+            self.chores.push(Chore::Terminate);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod base;
+mod engine;
+mod policy;
+mod pool;
+mod queue;
+mod task;
+
+#[cfg(test)]
+extern crate self as shiftwork;
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+#[path = "../tests/support/mod.rs"]
+mod support;
+#[cfg(test)]
+mod tests;
+
+pub use base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
+pub use base::error::{ErrorKind, Rejected, TaskError};
+pub use engine::RunState;
+pub use engine::hooks::{Panic, TaskInfo, TaskReport};
+pub use engine::stats::Stats;
+pub use pool::{Builder, CloseTimeout, PoolHandle, TaskBuilder, ThreadPool};
+pub use task::handle::{Cancel, Canceller, TaskHandle};
+pub use task::interrupt;
+pub use task::job::Job;

@@ -1,0 +1,149 @@
+//! Where a new task goes: core threads, the queue, extra threads, or nowhere.
+
+use crate::base::config::{Config, Growth};
+
+/// The limits that admission works with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// Below this, a task starts a thread even if others are idle. At least 1.
+    core: usize,
+    /// Below this, a task starts a thread rather than wait.
+    eager: usize,
+    pub max: usize,
+    capacity: usize,
+}
+
+/// What the pool holds now.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Load {
+    /// Workers alive or being started.
+    pub threads: usize,
+    /// Workers with no task. The first `free` tasks of the backlog are theirs, and use no capacity.
+    pub free: usize,
+    /// Threads being started without a task, which will be free.
+    pub coming: usize,
+    /// Accepted tasks that no worker has taken.
+    pub backlog: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Admission {
+    StartThread,
+    /// An idle worker or the queue takes it.
+    Enqueue,
+    Saturated,
+}
+
+impl Limits {
+    pub fn of(config: &Config) -> Self {
+        let (core, max) = (config.core_threads.max(1), config.max_threads);
+        let eager = if config.growth == Growth::QueueFirst { core } else { max };
+        Self { core, eager, max, capacity: config.queue_capacity.unwrap_or(usize::MAX) }
+    }
+
+    /// The same limits for a pool that cannot start a thread just now.
+    pub fn without_new_threads(self) -> Self {
+        Self { core: 0, eager: 0, max: 0, ..self }
+    }
+
+    /// Decides for a task that arrives behind `claims` others, each promised a unit of room.
+    pub fn admit(self, load: Load, claims: usize) -> Admission {
+        if self.room(load) <= claims {
+            Admission::Saturated
+        } else if load.threads < self.core {
+            Admission::StartThread
+        } else if load.backlog < load.free {
+            Admission::Enqueue
+        } else if load.threads < self.eager {
+            Admission::StartThread
+        } else if self.places(load) > 0 {
+            Admission::Enqueue
+        } else if load.threads < self.max {
+            Admission::StartThread
+        } else {
+            Admission::Saturated
+        }
+    }
+
+    /// How many tasks in a row `admit` is sure to enqueue, whatever the workers take meanwhile.
+    pub fn credit(self, load: Load, claims: usize) -> usize {
+        let sure = if load.threads < self.core {
+            0
+        } else if load.threads < self.eager {
+            load.free.saturating_sub(load.backlog)
+        } else {
+            self.places(load)
+        };
+        sure.saturating_sub(claims)
+    }
+
+    /// How many more tasks the pool can take, in any way.
+    pub fn room(self, load: Load) -> usize {
+        let startable = self.max.saturating_sub(load.threads);
+        self.places(load).saturating_add(startable).saturating_add(load.coming)
+    }
+
+    /// How many more tasks idle workers and the queue can take.
+    pub fn places(self, load: Load) -> usize {
+        self.capacity.saturating_add(load.free).saturating_sub(load.backlog)
+    }
+
+    /// Whether to start a thread for tasks that are already here: the backlog, and `stranded`
+    /// waiters that have a right to room but found no place.
+    pub fn wants_thread(self, load: Load, stranded: usize) -> bool {
+        let for_backlog = load.backlog > load.free && load.threads < self.eager;
+        for_backlog || (stranded > 0 && load.threads < self.max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arbitrary(random: &mut fastrand::Rng) -> (Limits, Load) {
+        let max = random.usize(1..5);
+        let config = Config {
+            core_threads: random.usize(0..=max),
+            max_threads: max,
+            queue_capacity: Some(random.usize(0..4)),
+            growth: [Growth::QueueFirst, Growth::ThreadsFirst][random.usize(0..2)],
+            ..Config::default()
+        };
+        let threads = random.usize(0..6);
+        let free = random.usize(0..=threads);
+        (Limits::of(&config), Load { threads, free, coming: 0, backlog: random.usize(0..6) })
+    }
+
+    #[test]
+    fn credit_is_only_given_for_tasks_that_would_be_enqueued() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2_000 {
+            let (limits, mut load) = arbitrary(&mut random);
+            let claims = random.usize(0..3);
+            for _ in 0..limits.credit(load, claims) {
+                assert_eq!(limits.admit(load, claims), Admission::Enqueue, "{limits:?} {load:?}");
+                load.backlog += 1;
+            }
+            if claims == 0 {
+                assert_ne!(limits.admit(load, 0), Admission::Enqueue, "{limits:?} {load:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn exactly_the_unclaimed_room_is_admitted() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..2_000 {
+            let (limits, mut load) = arbitrary(&mut random);
+            let claims = random.usize(0..3);
+            for _ in 0..limits.room(load).saturating_sub(claims) {
+                match limits.admit(load, claims) {
+                    Admission::StartThread => load.threads += 1,
+                    Admission::Enqueue => load.backlog += 1,
+                    Admission::Saturated => panic!("refused with room: {limits:?} {load:?}"),
+                }
+            }
+            assert_eq!(limits.admit(load, claims), Admission::Saturated);
+        }
+    }
+}

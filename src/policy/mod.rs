@@ -1,0 +1,4 @@
+//! Decisions, as pure functions: no threads, no locks and no clock reads.
+
+pub(crate) mod admission;
+pub(crate) mod retirement;

@@ -1,0 +1,158 @@
+//! A shared reference to a pool, and the calls that operate it.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use crate::base::config::{Config, ConfigError};
+use crate::engine::stats::Stats;
+use crate::engine::{Engine, RunState};
+use crate::task::job::Job;
+
+/// A cheap, cloneable way to use a pool from anywhere.
+///
+/// [`ThreadPool`](crate::ThreadPool) derefs to this, so all these methods work on the owner too.
+/// A handle does not keep the pool running once its owner is dropped, unless the owner was
+/// [detached](crate::ThreadPool::detach).
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let handle = pool.handle();
+/// let task = std::thread::spawn(move || handle.submit(|| 7)).join().unwrap()?;
+/// assert_eq!(task.join()?, 7);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+pub struct PoolHandle {
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl PoolHandle {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        engine.add_user();
+        Self { engine }
+    }
+
+    /// The pool that this thread is a worker of.
+    pub fn current() -> Option<Self> {
+        Engine::current().map(Self::new)
+    }
+
+    /// Another handle to the same pool.
+    pub fn handle(&self) -> Self {
+        self.clone()
+    }
+
+    /// The pool's name.
+    pub fn name(&self) -> &str {
+        self.engine.name()
+    }
+
+    /// The pool's gauges and counters.
+    pub fn stats(&self) -> Stats {
+        self.engine.stats()
+    }
+
+    /// The current settings.
+    pub fn config(&self) -> Config {
+        self.engine.config()
+    }
+
+    /// Changes any number of settings in one step.
+    ///
+    /// `edit` works on a copy, and is called again if another change lands first. New room admits
+    /// waiting submitters, and new threads start for queued tasks. A lower max retires idle
+    /// workers at once and busy ones as their tasks end. No task is dropped or interrupted.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// pool.reconfigure(|config| {
+    ///     config.core_threads = 8;
+    ///     config.max_threads = 8;
+    /// })?;
+    /// # Ok::<(), shiftwork::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`Builder::build`](crate::Builder::build). Nothing changes then.
+    pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
+        self.engine.reconfigure(edit)
+    }
+
+    /// Starts one idle worker if there are fewer than core, and returns whether it did.
+    ///
+    /// # Errors
+    ///
+    /// If the thread could not start.
+    pub fn prestart_core_thread(&self) -> io::Result<bool> {
+        self.engine.prestart()
+    }
+
+    /// Starts idle workers up to core, and returns how many.
+    ///
+    /// # Errors
+    ///
+    /// If a thread could not start. Those started before it stay.
+    pub fn prestart_core_threads(&self) -> io::Result<usize> {
+        let mut started = 0;
+        // Bounded, because with `core_timeout` threads may retire as fast as they start.
+        let core = self.config().core_threads;
+        while started < core && self.engine.prestart()? {
+            started += 1;
+        }
+        Ok(started)
+    }
+
+    /// Blocks until no task is queued or running. The pool stays open.
+    ///
+    /// # Panics
+    ///
+    /// On one of the pool's own workers, which would wait for itself.
+    pub fn wait_idle(&self) {
+        self.engine.wait_idle();
+    }
+
+    /// How far the pool has come towards its end.
+    pub fn state(&self) -> RunState {
+        self.engine.run_state()
+    }
+
+    /// Refuses new tasks, and lets accepted ones finish. It does not wait.
+    pub fn shutdown(&self) {
+        self.engine.shutdown();
+    }
+
+    /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
+    /// in queue order. It does not wait.
+    pub fn shutdown_now(&self) -> Vec<Job> {
+        self.engine.shutdown_now()
+    }
+
+    /// Waits up to `timeout` for the pool to terminate, and returns whether it has.
+    ///
+    /// It does not start a shutdown. On the pool's own threads and in its hooks it does not wait.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        self.engine.await_termination(timeout)
+    }
+}
+
+impl Clone for PoolHandle {
+    fn clone(&self) -> Self {
+        Self::new(self.engine.clone())
+    }
+}
+
+impl Drop for PoolHandle {
+    fn drop(&mut self) {
+        self.engine.remove_user();
+    }
+}
+
+impl fmt::Debug for PoolHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PoolHandle")
+            .field("name", &self.name())
+            .field("state", &self.state())
+            .finish()
+    }
+}

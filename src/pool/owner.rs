@@ -1,0 +1,183 @@
+//! The pool's one owner: presets, and the ways to close.
+
+use std::error::Error;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Builder, PoolHandle};
+use crate::base::config::Growth;
+use crate::base::sync::thread;
+use crate::base::text::printable;
+use crate::engine::Engine;
+
+/// A pool of threads for blocking work.
+///
+/// This is the pool's one owner. It derefs to [`PoolHandle`], which has the calls that submit and
+/// operate. Dropping it is [`close`](Self::close), so accepted work is not lost when `main`
+/// returns; but a drop does not wait after `shutdown_now` or while panicking.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(4);
+/// pool.execute(|| println!("fire and forget"))?;
+/// assert_eq!(pool.submit(|| 2 + 2)?.join()?, 4);
+/// pool.close();
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+#[must_use = "dropping the pool closes it"]
+pub struct ThreadPool {
+    handle: PoolHandle,
+    on_drop: OnDrop,
+}
+
+#[derive(PartialEq)]
+enum OnDrop {
+    Close,
+    Nothing,
+}
+
+impl ThreadPool {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        Self { handle: PoolHandle::new(engine), on_drop: OnDrop::Close }
+    }
+
+    /// Starts from the defaults: a thread for each core, and an unbounded queue.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// `threads` threads that never retire, and an unbounded queue.
+    ///
+    /// # Panics
+    ///
+    /// If `threads` is 0.
+    #[track_caller]
+    pub fn fixed(threads: usize) -> Self {
+        Self::preset(Self::builder().threads(threads))
+    }
+
+    /// One thread and an unbounded queue, so tasks run one at a time, in order.
+    pub fn single() -> Self {
+        Self::fixed(1)
+    }
+
+    /// No queue and no limit: a new thread whenever none is idle. Each retires after 60 idle seconds.
+    pub fn cached() -> Self {
+        Self::preset(Self::builder().core_threads(0).max_threads(usize::MAX).queue_capacity(0))
+    }
+
+    /// A new thread whenever none is idle, up to `max`, and then an unbounded queue.
+    /// Each thread retires after 60 idle seconds.
+    ///
+    /// # Panics
+    ///
+    /// If `max` is 0.
+    #[track_caller]
+    pub fn elastic(max: usize) -> Self {
+        Self::preset(Self::builder().growth(Growth::ThreadsFirst).max_threads(max))
+    }
+
+    #[track_caller]
+    fn preset(builder: Builder) -> Self {
+        match builder.build() {
+            Ok(pool) => pool,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Shuts down, waits for accepted tasks, and joins every thread that the pool ever started.
+    ///
+    /// On the pool's own threads and in its hooks, it shuts down without waiting.
+    pub fn close(self) {
+        self.shutdown();
+        self.join_within(Duration::MAX);
+    }
+
+    /// [`close`](Self::close) with a time limit.
+    ///
+    /// It gives accepted tasks `drain` to finish. Then it drops those still queued, interrupts
+    /// those running, and gives them `grace`. The limit covers tasks and hooks, but not
+    /// `thread_local!` destructors, which run while the threads are joined.
+    ///
+    /// # Errors
+    ///
+    /// If `grace` runs out too. The error names the tasks still running, and their threads carry on.
+    pub fn close_within(self, drain: Duration, grace: Duration) -> Result<(), CloseTimeout> {
+        self.shutdown();
+        if self.engine.termination_depends_on_caller() || self.join_within(drain) {
+            return Ok(());
+        }
+        drop(self.shutdown_now());
+        if self.join_within(grace) {
+            return Ok(());
+        }
+        Err(CloseTimeout { pool: printable(self.name()), stragglers: self.engine.stragglers() })
+    }
+
+    /// Gives up ownership. The pool then shuts down, without waiting, when its last handle goes.
+    #[must_use = "dropping the last handle shuts the pool down"]
+    pub fn detach(mut self) -> PoolHandle {
+        self.on_drop = OnDrop::Nothing;
+        self.handle()
+    }
+
+    fn join_within(&self, timeout: Duration) -> bool {
+        let joinable =
+            !self.engine.termination_depends_on_caller() && self.await_termination(timeout);
+        if joinable {
+            self.engine.join_threads();
+        }
+        joinable
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        if self.on_drop == OnDrop::Close {
+            self.shutdown();
+            if !self.engine.was_stopped() && !thread::panicking() {
+                self.join_within(Duration::MAX);
+            }
+        }
+    }
+}
+
+impl Deref for ThreadPool {
+    type Target = PoolHandle;
+
+    fn deref(&self) -> &PoolHandle {
+        &self.handle
+    }
+}
+
+impl fmt::Debug for ThreadPool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ThreadPool").field(&self.handle).finish()
+    }
+}
+
+/// [`ThreadPool::close_within`] ran out of time. The message names what was still running.
+#[derive(Clone, Debug)]
+pub struct CloseTimeout {
+    pool: String,
+    stragglers: Vec<String>,
+}
+
+impl fmt::Display for CloseTimeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pool \"{}\" did not close in time", self.pool)?;
+        if !self.stragglers.is_empty() {
+            write!(f, "; still running: {}", self.stragglers.join("; "))?;
+        }
+        Ok(())
+    }
+}
+
+impl Error for CloseTimeout {}
+
+impl From<CloseTimeout> for std::io::Error {
+    fn from(timeout: CloseTimeout) -> Self {
+        Self::new(std::io::ErrorKind::TimedOut, timeout)
+    }
+}

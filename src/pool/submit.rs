@@ -1,0 +1,207 @@
+//! The blocking calls that submit a task, with and without options.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::PoolHandle;
+use crate::base::error::Rejected;
+use crate::engine::{Refused, WhenFull};
+use crate::task::Home;
+use crate::task::cell::{Cell, Interest};
+use crate::task::entry::Entry;
+use crate::task::handle::TaskHandle;
+use crate::task::header::{Header, Options};
+use crate::task::inline::Fitted;
+
+impl PoolHandle {
+    /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
+    ///
+    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
+    /// A closure of up to three words needs no allocation.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[inline]
+    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        let task = Fitted::new(task);
+        self.engine.admit_ordinary(|| Entry::Plain(task.erase()), WhenFull::FollowPolicy).map_err(
+            |refused| {
+                let Entry::Plain(closure) = refused.entry else {
+                    unreachable!("the same entry comes back")
+                };
+                Rejected::new(closure.into_inner(), refused.error)
+            },
+        )
+    }
+
+    /// Runs `task` on the pool, and returns a handle to its result.
+    ///
+    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[inline]
+    pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().submit(task)
+    }
+
+    /// [`submit`](Self::submit), but fails at once when the pool is saturated, whatever the policy.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().try_submit(task)
+    }
+
+    /// [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn submit_timeout<F, T>(
+        &self,
+        task: F,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().submit_timeout(task, timeout)
+    }
+
+    /// Starts a submission with options.
+    #[inline]
+    pub fn task(&self) -> TaskBuilder<'_> {
+        TaskBuilder { pool: self, options: None }
+    }
+}
+
+/// One submission's options. Start from [`PoolHandle::task`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let flush = pool.task().name("flush").priority(10).submit(|| "done")?;
+/// assert_eq!(flush.join()?, "done");
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "options do nothing until a task is submitted with them"]
+pub struct TaskBuilder<'pool> {
+    pub(crate) pool: &'pool PoolHandle,
+    pub(crate) options: Option<Box<Options>>,
+}
+
+impl TaskBuilder<'_> {
+    /// Names the task, for hooks and for messages.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.options.get_or_insert_default().name = Some(name.into());
+        self
+    }
+
+    /// Queued tasks start highest priority first, and in order within one. Default: 0.
+    /// A running task is never preempted.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.options.get_or_insert_default().priority = priority;
+        self
+    }
+
+    /// As [`PoolHandle::execute`].
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.offer(task, Interest::Unwanted, WhenFull::FollowPolicy).map(drop)
+    }
+
+    /// As [`PoolHandle::submit`].
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[inline]
+    pub fn submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit_or(task, WhenFull::FollowPolicy)
+    }
+
+    /// As [`PoolHandle::try_submit`].
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn try_submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.submit_or(task, WhenFull::Fail)
+    }
+
+    /// As [`PoolHandle::submit_timeout`].
+    ///
+    /// # Errors
+    ///
+    /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn submit_timeout<F, T>(
+        self,
+        task: F,
+        timeout: Duration,
+    ) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let deadline = self.pool.engine.clock().after(timeout);
+        self.submit_or(task, WhenFull::Wait(deadline))
+    }
+
+    #[inline]
+    fn submit_or<F, T>(self, task: F, when_full: WhenFull) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let home = self.pool.engine.clone();
+        Ok(TaskHandle::new(self.offer(task, Interest::Wanted, when_full)?, home))
+    }
+
+    #[inline]
+    fn offer<F, T>(
+        self,
+        task: F,
+        interest: Interest,
+        when_full: WhenFull,
+    ) -> Result<Arc<Cell<F, T>>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let cell = Cell::new(Header::new(self.options), task, interest);
+        match self.pool.engine.admit(Entry::Tracked(cell.clone()), when_full) {
+            Ok(()) => Ok(cell),
+            Err(Refused { error, .. }) => Err(Rejected::new(cell.take_closure(), error)),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A short run of consecutively numbered items.
+
+/// Items in a chunk. Large enough that trading chunks is rare, small enough that none is slow to scan or free.
+const CAPACITY: usize = 256;
+
+/// Removing an item leaves a hole, so the others keep their numbers.
+#[derive(Debug)]
+pub(crate) struct Chunk<T> {
+    /// Never ends in a hole, so pushing and removing in turn reuses one slot.
+    slots: Vec<Option<T>>,
+    len: usize,
+    /// The slots before this are all holes.
+    head: usize,
+    /// The number of slot 0.
+    first: u64,
+}
+
+impl<T> Default for Chunk<T> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), len: 0, head: 0, first: 0 }
+    }
+}
+
+impl<T> Chunk<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The slot of the oldest item, which the caller must take. This spares the hot path a copy.
+    #[inline(always)]
+    pub fn pop_slot(&mut self) -> Option<&mut Option<T>> {
+        self.len = self.len.checked_sub(1)?;
+        let mut head = self.head;
+        while self.slots[head].is_none() {
+            head += 1;
+        }
+        self.head = head + 1;
+        Some(&mut self.slots[head])
+    }
+
+    pub(super) fn pop(&mut self) -> Option<T> {
+        let item = self.pop_slot()?.take();
+        if self.is_empty() {
+            self.restart_at(self.end());
+        }
+        item
+    }
+
+    /// The number that the next item pushed will get.
+    #[inline]
+    pub(super) fn end(&self) -> u64 {
+        self.first + self.slots.len() as u64
+    }
+
+    pub(super) fn first(&self) -> u64 {
+        self.first
+    }
+
+    /// Makes an empty chunk carry on from `number`.
+    pub(super) fn restart_at(&mut self, number: u64) {
+        debug_assert!(self.is_empty());
+        self.slots.clear();
+        (self.head, self.first) = (0, number);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        self.slots.len() < self.slots.capacity()
+    }
+
+    pub(super) fn allocate(&mut self) {
+        self.slots.reserve_exact(CAPACITY);
+    }
+
+    /// Makes the item from its number, in its slot: copying it there costs as much as the lock.
+    #[inline(always)]
+    pub(super) fn push(&mut self, make: impl FnOnce(u64) -> T) {
+        assert!(self.has_room());
+        let number = self.end();
+        self.slots.extend(std::iter::once_with(|| Some(make(number))));
+        self.len += 1;
+    }
+
+    pub(super) fn remove(&mut self, number: u64) -> Option<T> {
+        let index = usize::try_from(number.checked_sub(self.first)?).ok()?;
+        let item = self.slots.get_mut(index)?.take()?;
+        self.len -= 1;
+        while self.slots.len() > self.head && self.slots.last().is_some_and(Option::is_none) {
+            self.slots.pop();
+        }
+        Some(item)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        let slots = (self.first + self.head as u64..).zip(&self.slots[self.head..]);
+        slots.filter_map(|(number, slot)| Some((number, slot.as_ref()?)))
+    }
+}

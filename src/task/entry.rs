@@ -1,0 +1,121 @@
+//! A task as the pool stores it, with its types erased.
+
+use std::sync::Arc;
+
+use super::Home;
+use super::cell::{Ending, Interest, Task};
+use super::header::{Header, Place};
+use super::inline::InlineFn;
+use super::surroundings;
+use crate::base::contain::{catch, dispose};
+use crate::base::error::TaskError;
+use crate::base::event::Watchers;
+
+pub(crate) enum Entry {
+    /// A closure with no handle and no options.
+    Plain(InlineFn),
+    Tracked(Arc<dyn Task>),
+}
+
+/// A task that has ended, whose handle does not know yet.
+#[must_use]
+pub(crate) struct Finished {
+    pub ending: Ending,
+    task: Option<Arc<dyn Task>>,
+}
+
+/// A task whose handle is resolved, with watchers perhaps still to wake.
+#[must_use]
+pub(crate) struct Published(Option<(Arc<dyn Task>, Watchers)>);
+
+impl Entry {
+    #[inline]
+    pub fn header(&self) -> Option<&Header> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Tracked(task) => Some(task.header()),
+        }
+    }
+
+    #[inline]
+    pub fn priority(&self) -> i32 {
+        self.header().map_or(0, Header::priority)
+    }
+
+    #[inline]
+    pub fn moved_to(self, place: Place) -> Self {
+        if let Some(header) = self.header() {
+            header.move_to(place);
+        }
+        self
+    }
+
+    #[inline]
+    pub fn file_under(&self, place: Place, key: u64) {
+        if let Some(header) = self.header() {
+            header.file_under(place, key);
+        }
+    }
+
+    /// Runs the task, then `after`, and then disposes of an outcome that nobody wants.
+    #[inline(always)]
+    pub fn run(self, home: &dyn Home, after: impl FnOnce(Option<&Header>, Ending)) -> Finished {
+        match self {
+            Self::Plain(mut closure) => run_plain(&mut closure, home, after),
+            Self::Tracked(task) => {
+                let (ending, interest) = surroundings::as_task(&task, || task.run());
+                after(Some(task.header()), ending);
+                if interest == Interest::Unwanted {
+                    task.release(home);
+                }
+                Finished { ending, task: Some(task) }
+            }
+        }
+    }
+
+    /// Drops the closure unrun, and resolves the handle with `error`.
+    pub fn abandon(self, error: TaskError) {
+        match self {
+            Self::Plain(closure) => dispose(closure),
+            Self::Tracked(task) => task.abandon(error),
+        }
+    }
+}
+
+/// [`Entry::run`], for a closure that stays where it is.
+#[inline(always)]
+pub(crate) fn run_plain(
+    closure: &mut InlineFn,
+    home: &dyn Home,
+    after: impl FnOnce(Option<&Header>, Ending),
+) -> Finished {
+    let panic = catch(|| closure.call()).err();
+    let ending = if panic.is_none() { Ending::Returned } else { Ending::Panicked };
+    after(None, ending);
+    if let Some(payload) = panic {
+        home.report_panic(None, payload);
+    }
+    Finished { ending, task: None }
+}
+
+impl Finished {
+    /// Resolves the handle. This runs no user code, so a worker does it under the lock that
+    /// counts the task and frees the worker, and a joiner finds both done.
+    #[inline]
+    pub fn publish(self) -> Published {
+        Published(self.task.map(|task| {
+            let watchers = task.header().done.mark();
+            (task, watchers)
+        }))
+    }
+}
+
+impl Published {
+    /// Must be called with no lock held.
+    #[inline]
+    pub fn wake(self) {
+        if let Some((task, Watchers::MustBeWoken)) = self.0 {
+            task.header().done.wake();
+        }
+    }
+}

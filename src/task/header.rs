@@ -1,0 +1,96 @@
+//! The part of a tracked task that does not depend on its types.
+
+use crate::base::event::Event;
+use crate::base::sync::{AtomicU8, AtomicU64, Ordering};
+
+/// What the submitter asked for, beyond running the closure.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub name: Option<String>,
+    pub priority: i32,
+}
+
+/// Who holds a task. Its holder alone may start or abandon it, which gives each task one fate.
+///
+/// A task leaves `Line`, `Queue` and `Mail` only under a pool lock, and `Job` only by `claim_job`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Place {
+    /// Some thread is submitting it, or resolving it unrun.
+    InHand,
+    /// It waits for room.
+    Line,
+    Queue,
+    /// It is promised to one worker, which has not picked it up.
+    Mail,
+    /// It has left the pool unstarted.
+    Job,
+    Started,
+}
+
+impl Place {
+    const ALL: [Self; 6] =
+        [Self::InHand, Self::Line, Self::Queue, Self::Mail, Self::Job, Self::Started];
+}
+
+#[derive(Debug)]
+pub(crate) struct Header {
+    place: AtomicU8,
+    /// Where in its place the task is. Read and written under a pool lock.
+    key: AtomicU64,
+    /// Set once the outcome is stored and counted, and the captures are gone.
+    pub done: Event,
+    pub interrupt: Event,
+    options: Option<Box<Options>>,
+}
+
+impl Header {
+    #[inline]
+    pub fn new(options: Option<Box<Options>>) -> Self {
+        Self {
+            place: AtomicU8::new(Place::InHand as u8),
+            key: AtomicU64::new(0),
+            done: Event::default(),
+            interrupt: Event::default(),
+            options,
+        }
+    }
+
+    #[inline]
+    pub fn options(&self) -> Option<&Options> {
+        self.options.as_deref()
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.options()?.name.as_deref()
+    }
+
+    #[inline]
+    pub fn priority(&self) -> i32 {
+        self.options().map_or(0, |options| options.priority)
+    }
+
+    pub fn place(&self) -> Place {
+        Place::ALL[usize::from(self.place.load(Ordering::Acquire))]
+    }
+
+    pub fn key(&self) -> u64 {
+        self.key.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn move_to(&self, place: Place) {
+        self.place.store(place as u8, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn file_under(&self, place: Place, key: u64) {
+        self.key.store(key, Ordering::Relaxed);
+        self.move_to(place);
+    }
+
+    /// Settles the race between a `Job`'s owner and a canceller.
+    pub fn claim_job(&self, to: Place) -> bool {
+        let job = Place::Job as u8;
+        self.place.compare_exchange(job, to as u8, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+}

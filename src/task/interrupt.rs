@@ -1,0 +1,170 @@
+//! Lets a running task notice that it should stop.
+//!
+//! Rust cannot stop a thread from outside. Cancelling a running task, or
+//! [`shutdown_now`](crate::PoolHandle::shutdown_now), raises the task's *interrupt*, and the task
+//! decides what to do. An interrupt stays raised for the rest of its task and never reaches the
+//! next. Outside a task there is none.
+//!
+//! ```
+//! use shiftwork::{ThreadPool, interrupt};
+//! use std::time::Duration;
+//!
+//! let pool = ThreadPool::single();
+//! let poller = pool.submit(|| {
+//!     while interrupt::sleep(Duration::from_secs(60)).is_ok() {
+//!         // poll something
+//!     }
+//! })?;
+//! poller.cancel();
+//! pool.close(); // returns at once
+//! # Ok::<(), shiftwork::TaskError>(())
+//! ```
+
+use std::error::Error;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::Duration;
+use std::{fmt, io, mem};
+
+use super::surroundings::{self, Surroundings};
+use crate::base::clock::Clock;
+use crate::base::contain::{contain, dispose};
+use crate::base::event::{self, Event, Watch};
+use crate::base::sync::{Mutex, thread};
+
+/// Whether the current task has been asked to stop.
+pub fn requested() -> bool {
+    surroundings::interrupted()
+}
+
+/// [`requested`], for use with `?`.
+///
+/// # Errors
+///
+/// [`Interrupted`] if the current task has been asked to stop.
+pub fn check() -> Result<(), Interrupted> {
+    if requested() { Err(Interrupted) } else { Ok(()) }
+}
+
+/// Sleeps for `duration`, or until the current task is asked to stop.
+///
+/// # Errors
+///
+/// [`Interrupted`] if the request came before or during the sleep.
+pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
+    let (surroundings, never, clock) =
+        (Surroundings::current(), Event::default(), Clock::default());
+    let sources = surroundings.sources().map(|source| source.unwrap_or(&never));
+    event::wait_for_any(&sources, &clock, clock.after(duration));
+    check()
+}
+
+/// Calls `callback` once if the current task is asked to stop while the guard lives.
+///
+/// Use it to break a blocking call that knows nothing of interrupts: shut a socket down, or abort
+/// a query. The callback runs on the canceller's thread, or here and now if the request has
+/// already come. A panic in it goes no further.
+///
+/// ```
+/// use shiftwork::{ThreadPool, interrupt};
+/// use std::sync::mpsc;
+///
+/// let pool = ThreadPool::single();
+/// let (sender, receiver) = mpsc::channel();
+/// pool.execute(move || {
+///     let _guard = interrupt::on_request(move || sender.send("stop").unwrap());
+///     assert_eq!(receiver.recv(), Ok("stop"));
+/// })?;
+/// pool.shutdown_now();
+/// pool.close();
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
+    let state = Mutex::new(State::Armed(Box::new(callback)));
+    let callback = Arc::new(Callback { state, returned: Event::default() });
+    let waker = Waker::from(callback.clone());
+    let mut guard =
+        Guard { callback, surroundings: Surroundings::current(), watches: Default::default() };
+    for (source, watch) in guard.surroundings.sources().into_iter().zip(&mut guard.watches) {
+        if source.is_some_and(|source| source.poll(watch, &waker).is_ready()) {
+            waker.wake_by_ref();
+        }
+    }
+    guard
+}
+
+/// Keeps an [`on_request`] callback armed.
+///
+/// Dropping it waits for a callback in progress, so none runs afterwards.
+#[must_use = "dropping the guard disarms the callback"]
+pub struct Guard {
+    callback: Arc<Callback>,
+    surroundings: Surroundings,
+    watches: [Watch; 2],
+}
+
+struct Callback {
+    state: Mutex<State>,
+    returned: Event,
+}
+
+enum State {
+    Armed(Box<dyn FnOnce() + Send>),
+    CalledOn(thread::ThreadId),
+    Disarmed,
+}
+
+impl Wake for Callback {
+    fn wake(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        match mem::replace(&mut *state, State::CalledOn(thread::current().id())) {
+            State::Armed(callback) => {
+                drop(state);
+                contain(callback);
+                self.returned.set();
+            }
+            spent => *state = spent,
+        }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        for (source, watch) in self.surroundings.sources().into_iter().zip(&mut self.watches) {
+            source.inspect(|source| source.unwatch(watch));
+        }
+        let state = mem::replace(&mut *self.callback.state.lock(), State::Disarmed);
+        match state {
+            State::CalledOn(caller) if caller != thread::current().id() => {
+                self.callback.returned.wait()
+            }
+            other => dispose(other),
+        }
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").finish_non_exhaustive()
+    }
+}
+
+/// The current task has been asked to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interrupted;
+
+impl fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the task was interrupted")
+    }
+}
+
+impl Error for Interrupted {}
+
+/// The kind is `Other`, because std's I/O loops would retry `ErrorKind::Interrupted` for ever.
+impl From<Interrupted> for io::Error {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::other(interrupted)
+    }
+}

@@ -1,0 +1,26 @@
+//! One task, from closure to result. This layer sees a pool only as a [`Home`].
+
+pub(crate) mod cell;
+pub(crate) mod entry;
+pub(crate) mod handle;
+pub(crate) mod header;
+#[allow(unsafe_code)]
+pub(crate) mod inline;
+pub mod interrupt;
+pub(crate) mod job;
+pub(crate) mod surroundings;
+
+use crate::base::clock::Clock;
+use crate::base::contain::Payload;
+use header::Header;
+
+/// What a handle needs from the pool that accepted its task.
+pub(crate) trait Home: Send + Sync {
+    /// Cancels the task if the pool holds it unstarted, and returns whether it did.
+    fn withdraw(&self, task: &Header) -> bool;
+
+    /// Takes a panic that no handle will collect.
+    fn report_panic(&self, name: Option<&str>, payload: Payload);
+
+    fn clock(&self) -> &Clock;
+}

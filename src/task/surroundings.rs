@@ -1,0 +1,56 @@
+//! Which interrupts reach the code now running on this thread.
+
+use std::cell::RefCell;
+use std::mem;
+use std::sync::Arc;
+
+use super::cell::Task;
+use crate::base::event::Event;
+use crate::base::sync::per_thread;
+
+#[derive(Clone, Default)]
+pub(super) struct Surroundings {
+    /// Set by `shutdown_now`. Plain tasks have no other interrupt, so they need no set-up each.
+    stop: Option<Arc<Event>>,
+    task: Option<Arc<dyn Task>>,
+}
+
+per_thread! {
+    static CURRENT: RefCell<Surroundings> = RefCell::new(Surroundings { stop: None, task: None });
+}
+
+impl Surroundings {
+    pub fn current() -> Self {
+        edit(|current| current.clone())
+    }
+
+    /// The events that interrupt this code.
+    pub fn sources(&self) -> [Option<&Event>; 2] {
+        [self.stop.as_deref(), self.task.as_ref().map(|task| &task.header().interrupt)]
+    }
+}
+
+pub(super) fn interrupted() -> bool {
+    edit(|current| current.sources().into_iter().flatten().any(Event::is_set))
+}
+
+/// A thread that is running its thread-local destructors may have lost `CURRENT`, and has no interrupts.
+fn edit<R: Default>(change: impl FnOnce(&mut Surroundings) -> R) -> R {
+    CURRENT.try_with(|current| change(&mut current.borrow_mut())).unwrap_or_default()
+}
+
+/// Runs `code`, which must not unwind, out of reach of any interrupt but `stop`.
+pub(crate) fn afresh<R>(stop: Option<Arc<Event>>, code: impl FnOnce() -> R) -> R {
+    let outer = edit(|current| mem::replace(current, Surroundings { stop, task: None }));
+    let result = code();
+    edit(|current| mem::replace(current, outer));
+    result
+}
+
+/// Runs `code`, which must not unwind, within reach of `task`'s interrupt.
+pub(super) fn as_task<R>(task: &Arc<dyn Task>, code: impl FnOnce() -> R) -> R {
+    let outer = edit(|current| current.task.replace(task.clone()));
+    let result = code();
+    edit(|current| mem::replace(&mut current.task, outer));
+    result
+}

@@ -1,0 +1,114 @@
+//! G6, G13, G16, G18: submitters that wait for room, and calls with a timeout.
+
+use std::thread::{self, JoinHandle};
+
+use super::*;
+
+/// Runs a call that blocks for room on another thread, and returns once it is in the line.
+fn lined_up<T: Send + 'static>(
+    pool: &PoolHandle,
+    call: impl FnOnce(PoolHandle) -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let (before, handle) = (pool.engine.waiting(), pool.handle());
+    let thread = thread::spawn(move || call(handle));
+    eventually(|| pool.engine.waiting() > before);
+    thread
+}
+
+watched! {
+    fn blocked_submitters_are_served_in_arrival_order() {
+        for capacity in [0, 1, 3] {
+            let (pool, gate) = blocked(bounded(1, capacity).overflow(Overflow::Block));
+            (0..capacity).for_each(|_| pool.execute(|| ()).unwrap());
+            let log = Log::new();
+            let submit = |number| {
+                let task = log.task(number);
+                lined_up(&pool, move |pool| pool.execute(task).unwrap())
+            };
+            let submitters: Vec<_> = (0..8).map(submit).collect();
+            assert_eq!(failure(pool.try_submit(|| ())), ErrorKind::Saturated);
+            gate.open();
+            submitters.into_iter().for_each(|thread| thread.join().unwrap());
+            pool.wait_idle();
+            assert_eq!(log.events(), Vec::from_iter(0..8));
+            assert_balanced(pool.stats());
+        }
+    }
+
+    fn either_shutdown_wakes_every_waiter_with_its_closure() {
+        for stop in [|pool: &ThreadPool| pool.shutdown(), |pool: &ThreadPool| drop(pool.shutdown_now())] {
+            let (pool, _gate) = blocked(bounded(1, 0).overflow(Overflow::Block));
+            let wait = |number| lined_up(&pool, move |pool| pool.submit(move || number).unwrap_err());
+            let waiters: Vec<_> = (0..3).map(wait).collect();
+            stop(&pool);
+            for (number, waiter) in (0..).zip(waiters) {
+                let rejected = waiter.join().unwrap();
+                assert_eq!(rejected.kind(), ErrorKind::ShutDown);
+                assert_eq!(rejected.into_inner()(), number);
+            }
+            assert_eq!(pool.stats().rejected, 3);
+        }
+    }
+
+    fn a_waiter_that_times_out_passes_its_place_on() {
+        let (pool, clock) = on_manual_clock(bounded(1, 0));
+        let gate = Gate::new();
+        gate.hold(&pool);
+        let hasty = lined_up(&pool, |pool| failure(pool.submit_timeout(|| (), SECOND)));
+        let patient = lined_up(&pool, |pool| pool.submit_timeout(|| 7, Duration::MAX).unwrap());
+        clock.advance(SECOND - MS);
+        assert_eq!(pool.engine.waiting(), 2);
+        clock.advance(MS);
+        assert_eq!(hasty.join().unwrap(), ErrorKind::Saturated);
+        gate.open();
+        assert_eq!(patient.join().unwrap().join().unwrap(), 7);
+    }
+
+    fn new_room_admits_waiters() {
+        let raises: [fn(&mut Config); 2] = [|config| config.queue_capacity = Some(2), |config| config.max_threads = 3];
+        for raise in raises {
+            let (pool, gate) = blocked(bounded(1, 0).overflow(Overflow::Block));
+            let waiters = [gate.task(), gate.task()].map(|task| lined_up(&pool, |pool| pool.execute(task).unwrap()));
+            pool.reconfigure(raise).unwrap();
+            waiters.into_iter().for_each(|thread| thread.join().unwrap());
+            assert_eq!(pool.stats().accepted, 3);
+        }
+    }
+
+    fn a_cancelled_task_makes_room_for_a_waiter() {
+        let (pool, _gate) = blocked(bounded(1, 1).overflow(Overflow::Block));
+        let queued = pool.submit(|| ()).unwrap();
+        let waiter = lined_up(&pool, |pool| pool.execute(|| ()).is_ok());
+        queued.cancel();
+        assert!(waiter.join().unwrap());
+    }
+
+    fn a_waiting_call_outlasts_a_failed_spawn_while_others_work() {
+        let outage = Outage::default();
+        let (pool, gate) = blocked(outage.afflict(bounded(2, 0)));
+        outage.set(true);
+        let waiter = lined_up(&pool, |pool| pool.submit_timeout(|| 7, HOUR).unwrap());
+        gate.open();
+        assert_eq!(waiter.join().unwrap().join().unwrap(), 7);
+        assert_eq!(pool.stats().spawn_failures, 1);
+    }
+
+    fn timed_waits_end_on_the_pools_clock_and_leave_the_task_alone() {
+        let (pool, clock) = on_manual_clock(bounded(1, 0));
+        let gate = Gate::new();
+        let task = gate.hold(&pool);
+        thread::scope(|scope| {
+            let waits = [scope.spawn(|| task.wait_timeout(HOUR)), scope.spawn(|| pool.await_termination(HOUR))];
+            for wait in waits {
+                eventually(|| {
+                    clock.advance(HOUR);
+                    wait.is_finished()
+                });
+                assert!(!wait.join().unwrap());
+            }
+        });
+        gate.open();
+        assert!(task.wait_timeout(Duration::MAX));
+        assert_eq!(pool.state(), RunState::Running);
+    }
+}

@@ -1,0 +1,15 @@
+//! Tests that need more than the public interface: a clock moved by hand, or a model checker.
+
+#[cfg(not(any(shiftwork_loom, shiftwork_shuttle)))]
+mod clocked;
+#[cfg(shiftwork_loom)]
+mod protocols;
+
+use crate::base::clock::Clock;
+use crate::{Builder, ThreadPool};
+
+fn on_manual_clock(mut builder: Builder) -> (ThreadPool, Clock) {
+    let clock = Clock::manual();
+    builder.setup.clock = clock.clone();
+    (builder.build().unwrap(), clock)
+}

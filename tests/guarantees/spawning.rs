@@ -1,0 +1,77 @@
+//! G9: threads that cannot start.
+
+use std::error::Error;
+use std::io;
+
+use super::*;
+
+fn errno(error: &dyn Error) -> Option<i32> {
+    error.source()?.downcast_ref::<io::Error>()?.raw_os_error()
+}
+
+watched! {
+    fn the_first_thread_failing_returns_the_closure_under_every_policy() {
+        for policy in [Overflow::Reject, Overflow::CallerRuns, Overflow::Discard, Overflow::Block] {
+            let outage = Outage::default();
+            let pool = outage.afflict(bounded(2, 9).overflow(policy).name("p")).build().unwrap();
+            outage.set(true);
+            let rejected = pool.submit(thread_name).unwrap_err();
+            assert_eq!((rejected.kind(), errno(&rejected)), (SpawnFailed, Some(Outage::ERRNO)));
+            assert_eq!(pool.prestart_core_threads().unwrap_err().raw_os_error(), Some(Outage::ERRNO));
+            let stats = pool.stats();
+            assert_eq!((stats.threads, stats.largest_threads, stats.spawn_failures, stats.rejected), (0, 0, 2, 1));
+            outage.set(false);
+            assert_eq!(pool.submit(rejected.into_inner()).unwrap().join().unwrap(), "p-1");
+        }
+    }
+
+    fn while_others_work_tasks_queue_and_then_meet_the_policy() {
+        let outage = Outage::default();
+        let (pool, gate) = blocked(outage.afflict(bounded(4, 2)));
+        gate.hold(&pool);
+        outage.set(true);
+        let queued = [1, 2].map(|number| pool.submit(move || number).unwrap());
+        assert_eq!(failure(pool.submit(|| ())), SpawnFailed);
+        pool.reconfigure(|config| config.overflow = Overflow::CallerRuns).unwrap();
+        assert_eq!(pool.submit(thread_name).unwrap().join().unwrap(), thread_name());
+        let attempts = pool.stats().spawn_failures;
+        gate.open();
+        assert_eq!(queued.map(|task| task.join().unwrap()), [1, 2]);
+        assert_eq!((attempts, pool.stats().spawn_failures, pool.stats().threads), (5, 5, 2));
+    }
+
+    fn tasks_queued_behind_the_only_start_fail_with_it() {
+        let spawning = Gate::new();
+        let wait = spawning.task();
+        let spawner = move |_, _| (wait(), Err(io::Error::from_raw_os_error(Outage::ERRNO))).1;
+        let pool = ThreadPool::builder().threads(1).spawner(spawner).build().unwrap();
+        thread::scope(|scope| {
+            let first = scope.spawn(|| failure(pool.execute(|| ())));
+            spawning.await_arrivals(1);
+            let second = pool.submit(|| ()).unwrap();
+            spawning.open();
+            let error = second.join().unwrap_err();
+            assert_eq!((first.join().unwrap(), error.kind(), errno(&error)), (SpawnFailed, SpawnFailed, Some(Outage::ERRNO)));
+        });
+        assert_eq!(pool.stats().discarded, 1);
+        assert_balanced(pool.stats());
+    }
+
+    fn a_spawner_that_misbehaves_is_a_failed_start() {
+        type Spawner = fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>;
+        let spawners: [Spawner; 5] = [
+            |_, _| panic!("spawner"),
+            |thread, work| thread.spawn(work).and(Err(io::Error::other("after starting"))),
+            |thread, _| thread.spawn(|| ()),
+            |thread, work| thread.spawn(holding(work)),
+            |thread, work| (work(), thread.spawn(|| ())).1,
+        ];
+        for spawner in spawners {
+            let pool = ThreadPool::builder().spawner(spawner).build().unwrap();
+            let outcome = pool.submit(|| ()).map_err(TaskError::from).and_then(TaskHandle::join);
+            assert_eq!(failure(outcome), SpawnFailed);
+            assert_eq!((pool.stats().threads, pool.stats().spawn_failures), (0, 1));
+            pool.close();
+        }
+    }
+}

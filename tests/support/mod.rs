@@ -1,0 +1,229 @@
+//! Gates, probes and a watchdog. Tests never sleep to make something happen, and a hang fails.
+#![allow(dead_code, reason = "each test binary uses a part of this")]
+
+use std::fmt::Debug;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Condvar, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+use std::{io, panic, thread};
+
+use shiftwork::{Builder, ErrorKind, PoolHandle, Stats, TaskError, TaskHandle, ThreadPool};
+
+/// Longer than any test takes on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub const MS: Duration = Duration::from_millis(1);
+
+/// Declares tests that fail if they outlast `PATIENCE`.
+#[macro_export]
+macro_rules! watched {
+    ($($(#[$attribute:meta])* fn $name:ident() $body:block)*) => {$(
+        #[test]
+        $(#[$attribute])*
+        fn $name() {
+            $crate::support::watchdog(|| $body);
+        }
+    )*};
+}
+
+pub fn watchdog(test: impl FnOnce() + Send + 'static) {
+    let (alive, ended) = mpsc::channel::<()>();
+    let name = thread::current().name().unwrap_or("test").to_owned();
+    let runner = thread::Builder::new().name(name).spawn(move || {
+        let _alive = alive;
+        test();
+    });
+    assert_eq!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected), "the test hung");
+    runner.unwrap().join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+}
+
+/// Waits for something that another thread is bound to do.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE / 2, "the condition never came true");
+        thread::park_timeout(Duration::from_micros(50));
+    }
+}
+
+/// Holds tasks until it is opened or dropped.
+#[derive(Default)]
+pub struct Gate(Arc<GateState>);
+
+#[derive(Default)]
+struct GateState {
+    open: Mutex<bool>,
+    opened: Condvar,
+    arrived: AtomicUsize,
+}
+
+impl Gate {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A task, or hook, that waits at the gate.
+    pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+        let gate = self.0.clone();
+        move || {
+            gate.arrived.fetch_add(1, SeqCst);
+            drop(gate.opened.wait_while(gate.open.lock().unwrap(), |open| !*open));
+        }
+    }
+
+    /// Occupies one more of the pool's workers, and returns once it has.
+    pub fn hold(&self, pool: &PoolHandle) -> TaskHandle<()> {
+        let before = self.arrived();
+        let handle = pool.submit(self.task()).unwrap();
+        self.await_arrivals(before + 1);
+        handle
+    }
+
+    pub fn arrived(&self) -> usize {
+        self.0.arrived.load(SeqCst)
+    }
+
+    #[track_caller]
+    pub fn await_arrivals(&self, count: usize) {
+        eventually(|| self.arrived() >= count);
+    }
+
+    pub fn open(&self) {
+        *self.0.open.lock().unwrap() = true;
+        self.0.opened.notify_all();
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.open();
+    }
+}
+
+pub fn bounded(threads: usize, capacity: usize) -> Builder {
+    ThreadPool::builder().threads(threads).queue_capacity(capacity)
+}
+
+/// A pool with one worker waiting at the gate.
+pub fn blocked(builder: Builder) -> (ThreadPool, Gate) {
+    let (pool, gate) = (builder.build().unwrap(), Gate::new());
+    gate.hold(&pool);
+    (pool, gate)
+}
+
+/// Records events from any thread.
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Clone for Log<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Log<T> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn push(&self, event: T) {
+        self.0.lock().unwrap().push(event);
+    }
+
+    /// A task, or hook, that records `event`.
+    pub fn task(&self, event: T) -> impl Fn() + Clone + Send + Sync + use<T> {
+        let log = self.clone();
+        move || log.push(event.clone())
+    }
+
+    pub fn events(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().unwrap().len()
+    }
+}
+
+/// Runs a closure when dropped.
+pub struct OnDrop<F: FnOnce()>(Option<F>);
+
+pub fn on_drop<F: FnOnce()>(action: F) -> OnDrop<F> {
+    OnDrop(Some(action))
+}
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0.take().unwrap()();
+    }
+}
+
+/// A task that only owns `capture`.
+pub fn holding<T: Send>(capture: T) -> impl FnOnce() + Send {
+    move || drop(capture)
+}
+
+/// Panics without printing.
+pub fn boom() {
+    panic::resume_unwind(Box::new("boom"));
+}
+
+pub fn thread_name() -> String {
+    thread::current().name().unwrap().to_owned()
+}
+
+#[track_caller]
+pub fn failure<T: Debug>(outcome: Result<T, impl Into<TaskError>>) -> ErrorKind {
+    outcome.map_err(Into::into).unwrap_err().kind()
+}
+
+/// Makes a pool's thread starts fail on demand.
+#[derive(Clone, Default)]
+pub struct Outage(Arc<AtomicBool>);
+
+impl Outage {
+    pub const ERRNO: i32 = 11;
+
+    pub fn set(&self, failing: bool) {
+        self.0.store(failing, SeqCst);
+    }
+
+    pub fn afflict(&self, builder: Builder) -> Builder {
+        let failing = self.0.clone();
+        builder.spawner(move |thread, work| {
+            if failing.load(SeqCst) {
+                Err(io::Error::from_raw_os_error(Self::ERRNO))
+            } else {
+                thread.spawn(work)
+            }
+        })
+    }
+}
+
+pub fn waker(on_wake: impl Fn() + Send + Sync + 'static) -> Waker {
+    struct Calls<F>(F);
+    impl<F: Fn()> Wake for Calls<F> {
+        fn wake(self: Arc<Self>) {
+            self.0();
+        }
+    }
+    Arc::new(Calls(on_wake)).into()
+}
+
+pub fn poll_with<F: Future + Unpin>(future: &mut F, waker: &Waker) -> Poll<F::Output> {
+    std::pin::Pin::new(future).poll(&mut Context::from_waker(waker))
+}
+
+pub fn poll<F: Future + Unpin>(future: &mut F) -> Poll<F::Output> {
+    poll_with(future, Waker::noop())
+}
+
+/// Checks that a pool at rest has accounted for every task.
+#[track_caller]
+pub fn assert_balanced(stats: Stats) {
+    let ended = stats.completed + stats.panicked;
+    let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
+    assert_eq!(stats.accepted, ended + unrun + (stats.active + stats.queued) as u64, "{stats:?}");
+}
