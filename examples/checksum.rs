@@ -6,60 +6,42 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::Context;
+use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
-use shiftwork::{Overflow, ThreadPool, interrupt};
+use shiftwork::{RunState, ThreadPool, interrupt};
 use walkdir::WalkDir;
 
-static FAILED: AtomicBool = AtomicBool::new(false);
-
-fn main() -> anyhow::Result<ExitCode> {
+fn main() -> Result<ExitCode> {
     let root = std::env::args_os().nth(1).context("usage: checksum DIR")?;
-    let pool = ThreadPool::builder().queue_capacity(256).overflow(Overflow::Block).build()?;
+    let pool = ThreadPool::builder().queue_capacity(256).build()?;
     let handle = pool.handle();
-    ctrlc::set_handler(move || {
-        FAILED.store(true, Relaxed);
-        drop(handle.shutdown_now());
-    })?;
+    ctrlc::set_handler(move || drop(handle.shutdown_now()))?;
     let progress =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("{spinner} {pos} files")?);
 
-    for entry in WalkDir::new(root) {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() => {
-                let progress = progress.clone();
-                let print = move || {
-                    io::stdout()
-                        .write_all(
-                            &line(entry.path())
-                                .with_context(|| entry.path().display().to_string())?,
-                        )
-                        .context("stdout")
-                };
-                if pool
-                    .execute(move || {
-                        print().map_or_else(|error| fail(&progress, error), |()| progress.inc(1))
-                    })
-                    .is_err()
-                {
-                    break;
-                }
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    let files =
+        entries.filter(|entry| entry.as_ref().map_or(true, |entry| entry.file_type().is_file()));
+    let lines = pool.map(files, |entry| {
+        let path = entry.map_err(|error| anyhow!("{error}"))?.into_path();
+        line(&path).with_context(|| path.display().to_string())
+    });
+
+    let (mut stdout, mut status) = (io::BufWriter::new(io::stdout()), ExitCode::SUCCESS);
+    for line in progress.wrap_iter(lines.window(256)) {
+        anyhow::ensure!(pool.state() == RunState::Running, "interrupted");
+        match line? {
+            Ok(line) => stdout.write_all(&line)?,
+            Err(error) => {
+                progress.suspend(|| eprintln!("checksum: {error:#}"));
+                status = ExitCode::FAILURE;
             }
-            Ok(_) => {}
-            Err(error) => fail(&progress, error.into()),
         }
     }
-    pool.close();
-    progress.finish_and_clear();
-    Ok(if FAILED.load(Relaxed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn fail(progress: &ProgressBar, error: anyhow::Error) {
-    FAILED.store(true, Relaxed);
-    progress.suspend(|| eprintln!("checksum: {error:#}"));
+    stdout.flush()?;
+    Ok(status)
 }
 
 /// One file's line of output.

@@ -5,6 +5,7 @@ mod engine;
 mod policy;
 mod pool;
 mod queue;
+mod structured;
 mod task;
 
 #[cfg(test)]
@@ -20,7 +21,12 @@ pub use base::error::{ErrorKind, Rejected, TaskError};
 pub use engine::RunState;
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
 pub use engine::stats::Stats;
-pub use pool::{Builder, CloseTimeout, PoolHandle, TaskBuilder, ThreadPool};
+pub use pool::{
+    Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,
+};
+pub use structured::{
+    Failure, InvokeError, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet, WorkerLocal,
+};
 pub use task::handle::{Cancel, Canceller, TaskHandle};
 pub use task::interrupt;
 pub use task::job::Job;

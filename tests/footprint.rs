@@ -42,9 +42,19 @@ fn endless_submitting_and_cancelling_stays_flat() {
     assert!(bytes_held(&region) < SLACK);
 }
 
+fn endless_maps_and_scopes_stay_flat() {
+    let pool = ThreadPool::fixed(2);
+    let region = Region::new(HEAP);
+    let flat = |_| assert!(bytes_held(&region) < SLACK);
+    pool.map(0..20_000, |number| number).for_each(flat);
+    pool.map(0..20_000, |number| number).unordered().for_each(flat);
+    pool.scope(|scope| scope.map(0..20_000, |number| number).for_each(flat)).unwrap();
+}
+
 watched! {
     fn footprint() {
         small_closures_are_stored_inline_and_the_memory_comes_back();
         endless_submitting_and_cancelling_stays_flat();
+        endless_maps_and_scopes_stay_flat();
     }
 }

@@ -57,3 +57,7 @@ pub fn start_counting() {
 pub fn allocations() -> f64 {
     ALLOCATIONS.load(Relaxed) as f64
 }
+/// Bytes requested and not freed since counting began.
+pub fn bytes() -> f64 {
+    BYTES.load(Relaxed) as f64
+}

@@ -1,7 +1,7 @@
 //! What is measured, and on which pools. In every measure, less is better.
 
 use crate::pools::{Blocking, Crossbeam, Pool, Rayon, Shiftwork, Threadpool, Tokio};
-use crate::work::{overhead, thrift};
+use crate::work::{overhead, streams, thrift};
 
 pub struct Row {
     pub name: String,
@@ -66,6 +66,33 @@ pub fn all() -> Vec<Row> {
             "An idle pool, for a second",
             &["µs of CPU", "wake-ups"],
             every_pool!(2, |pool| thrift::idle(pool)),
+        ),
+        row(
+            "async",
+            "Awaiting tiny tasks from 64 tokio tasks",
+            &["ns/call"],
+            vec![
+                entrant("shiftwork", streams::run),
+                entrant("spawn_blocking + Semaphore", streams::spawn_blocking),
+            ],
+        ),
+        row(
+            "map",
+            "Ordered map of 100,000 items of 20 µs on 2 workers",
+            &["µs/item", "% short of ideal"],
+            vec![
+                entrant("shiftwork, window 256", || streams::map(Some(256))),
+                entrant("shiftwork, default window", || streams::map(None)),
+                entrant("rayon par_bridge", streams::par_bridge),
+                entrant("pariter, window 256", || streams::pariter(256)),
+                entrant("pariter, default window", || streams::pariter(4)),
+            ],
+        ),
+        row(
+            "endless-map",
+            "Peak heap of a map over an endless input",
+            &["KiB by 1 million", "KiB by 10 million"],
+            vec![entrant("shiftwork", streams::endless_map)],
         ),
     ]);
     rows

@@ -1,7 +1,7 @@
 //! A flag that is set once, and that threads and futures can wait for.
 
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker};
 
 use slab::Slab;
 
@@ -19,8 +19,30 @@ const WATCHED: u8 = 2;
 #[derive(Debug, Default)]
 pub(crate) struct Event {
     state: AtomicU8,
-    /// Boxed, because every handle's task has two events and most are never watched.
-    wakers: Mutex<Option<Box<Slab<Waker>>>>,
+    wakers: Mutex<Wakers>,
+}
+
+/// Nearly every event has at most one watcher, which then costs no allocation.
+#[derive(Debug, Default)]
+struct Wakers {
+    first: Option<Waker>,
+    rest: Option<Box<Slab<Waker>>>,
+}
+
+const FIRST: usize = usize::MAX;
+
+impl Wakers {
+    fn insert(&mut self, waker: Waker) -> usize {
+        if self.first.is_some() {
+            return self.rest.get_or_insert_default().insert(waker);
+        }
+        self.first = Some(waker);
+        FIRST
+    }
+
+    fn remove(&mut self, key: usize) -> Option<Waker> {
+        if key == FIRST { self.first.take() } else { self.rest.as_mut()?.try_remove(key) }
+    }
 }
 
 /// One watcher's registration with one event.
@@ -58,8 +80,10 @@ impl Event {
 
     /// The other half of `set`.
     pub fn wake(&self) {
-        let wakers = self.wakers.lock().take();
-        for (_, waker) in wakers.into_iter().flat_map(|wakers| *wakers) {
+        let Wakers { first, rest } = std::mem::take(&mut *self.wakers.lock());
+        for waker in
+            first.into_iter().chain(rest.into_iter().flat_map(|rest| *rest).map(|(_, waker)| waker))
+        {
             contain(|| waker.wake());
         }
     }
@@ -70,25 +94,23 @@ impl Event {
             return Poll::Ready(());
         }
         // Cloning and dropping a waker are user code, so both happen outside the lock.
-        let mut waker = waker.clone();
+        let waker = waker.clone();
         let mut wakers = self.wakers.lock();
         if self.state.fetch_or(WATCHED, Ordering::AcqRel) & SET != 0 {
             drop(wakers);
             return Poll::Ready(());
         }
-        let slab = wakers.get_or_insert_default();
-        match watch.0 {
-            Some(key) => std::mem::swap(&mut slab[key], &mut waker),
-            None => watch.0 = Some(slab.insert(waker)),
-        }
+        let replaced = watch.0.and_then(|key| wakers.remove(key));
+        watch.0 = Some(wakers.insert(waker));
         drop(wakers);
+        dispose(replaced);
         Poll::Pending
     }
 
     pub fn unwatch(&self, watch: &mut Watch) {
         // Once the event is set, the setter removes every waker.
         if let Some(key) = watch.0.take().filter(|_| !self.is_set()) {
-            let waker = self.wakers.lock().as_mut().map(|slab| slab.remove(key));
+            let waker = self.wakers.lock().remove(key);
             dispose(waker);
         }
     }
@@ -113,17 +135,51 @@ pub(crate) fn wait_for_any<const N: usize>(
     clock: &Clock,
     deadline: Deadline,
 ) -> bool {
+    let mut watches = events.map(|event| (event, Watch::default()));
+    let outcome = block_on(clock, deadline, |waker| {
+        let any_set = watches.iter_mut().any(|(event, watch)| event.poll(watch, waker).is_ready());
+        if any_set { Poll::Ready(()) } else { Poll::Pending }
+    });
+    watches.iter_mut().for_each(|(event, watch)| event.unwatch(watch));
+    outcome.is_some()
+}
+
+/// Sleeps between calls of `poll`, until it is ready or `deadline` passes.
+pub(crate) fn block_on<T>(
+    clock: &Clock,
+    deadline: Deadline,
+    mut poll: impl FnMut(&Waker) -> Poll<T>,
+) -> Option<T> {
     let parker = Arc::new(Parker::default());
     let waker = Waker::from(parker.clone());
-    let mut watches = events.map(|event| {
-        let mut watch = Watch::default();
-        let _checked_below = event.poll(&mut watch, &waker);
-        watch
-    });
-    let any_set = || events.iter().any(|event| event.is_set());
-    while !any_set() && !clock.has_passed(deadline) {
-        clock.park(&parker, deadline);
+    loop {
+        match poll(&waker) {
+            Poll::Ready(value) => return Some(value),
+            Poll::Pending if clock.has_passed(deadline) => return None,
+            Poll::Pending => clock.park(&parker, deadline),
+        }
     }
-    events.iter().zip(&mut watches).for_each(|(event, watch)| event.unwatch(watch));
-    any_set()
+}
+
+/// A future's view of a shared event. Dropping it removes the future's waker.
+#[derive(Debug)]
+pub(crate) struct Listener {
+    event: Arc<Event>,
+    watch: Watch,
+}
+
+impl Listener {
+    pub fn new(event: Arc<Event>) -> Self {
+        Self { event, watch: Watch::default() }
+    }
+
+    pub fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
+        self.event.poll(&mut self.watch, context.waker())
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.event.unwatch(&mut self.watch);
+    }
 }

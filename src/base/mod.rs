@@ -5,6 +5,7 @@ pub(crate) mod config;
 pub(crate) mod contain;
 pub(crate) mod error;
 pub(crate) mod event;
+pub(crate) mod locals;
 mod lock;
 pub(crate) mod parker;
 pub(crate) mod spin;

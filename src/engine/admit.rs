@@ -1,7 +1,5 @@
 //! A task's way in: a new thread, an idle worker or the queue, or else the overflow policy.
 
-use std::sync::Arc;
-
 use super::crew::{Phase, Purpose};
 use super::line::{Ticket, Waiter};
 use super::locked::Locked;
@@ -11,7 +9,7 @@ use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::policy::admission::Admission;
 use crate::task::entry::Entry;
-use crate::task::header::Place;
+use crate::task::header::{Kind, Place};
 use crate::task::job::Job;
 use crate::task::surroundings;
 
@@ -21,6 +19,10 @@ pub(crate) enum WhenFull {
     FollowPolicy,
     Fail,
     Wait(Deadline),
+    /// Leave the task in the line and return. Its handle hears what becomes of it.
+    LeaveInLine,
+    /// The caller holds a unit of room, and the call uses it up.
+    UsePermit,
 }
 
 /// A task that was not accepted, on its way back to the submitter.
@@ -31,7 +33,7 @@ pub(crate) struct Refused {
 
 impl Engine {
     pub fn admit(&self, entry: Entry, when_full: WhenFull) -> Result<(), Refused> {
-        if entry.priority() == 0 {
+        if entry.priority() == 0 && when_full != WhenFull::UsePermit {
             self.admit_ordinary(|| entry, when_full)
         } else {
             self.admit_slowly(self.lock(), entry, when_full)
@@ -68,8 +70,14 @@ impl Engine {
         entry: Entry,
         when_full: WhenFull,
     ) -> Result<(), Refused> {
+        state.permits -= usize::from(when_full == WhenFull::UsePermit);
         let mut spawn_error = None;
+        let has_permit = when_full == WhenFull::UsePermit;
         loop {
+            if state.run_state == RunState::Shutdown && self.may_run_in_place(&entry) {
+                self.run_in_place(state, entry);
+                return Ok(());
+            }
             if state.run_state != RunState::Running {
                 return Err(state.refuse(entry, TaskError::new(ErrorKind::ShutDown)));
             }
@@ -78,10 +86,9 @@ impl Engine {
             } else {
                 state.limits
             };
-            match limits.admit(state.load(), state.claims()) {
+            match limits.admit(state.load(), if has_permit { 0 } else { state.claims() }) {
                 Admission::Enqueue => {
-                    state.stats.accepted += 1;
-                    state.enqueue(entry);
+                    state.accept(entry);
                     return Ok(());
                 }
                 Admission::Saturated => {
@@ -116,8 +123,11 @@ impl Engine {
         when_full: WhenFull,
         error: TaskError,
     ) -> Result<(), Refused> {
-        use WhenFull::{Fail, FollowPolicy, Wait};
+        use WhenFull::{Fail, FollowPolicy, LeaveInLine, UsePermit, Wait};
         match (when_full, state.config.overflow) {
+            (UsePermit, _) => state.accept(entry),
+            _ if self.may_run_in_place(&entry) => self.run_in_place(state, entry),
+            (LeaveInLine, _) => _ = state.line.join(Waiter::Task(entry)),
             (Fail, _) | (FollowPolicy, Overflow::Reject) => return Err(state.refuse(entry, error)),
             (Wait(deadline), _) => return self.wait_for_room(state, entry, deadline),
             (FollowPolicy, Overflow::Block) => {
@@ -127,7 +137,8 @@ impl Engine {
             (FollowPolicy, Overflow::Discard) => self.discard(state, entry),
             (FollowPolicy, Overflow::DiscardOldest) => {
                 state.hand_off();
-                let oldest = state.queue.least(entry.priority(), |_| true);
+                let oldest =
+                    state.queue.least(entry.priority(), |queued| queued.kind() == Kind::Single);
                 let victim = match oldest.and_then(|position| state.queue.remove(position)) {
                     Some(victim) => {
                         state.enqueue(entry);
@@ -151,17 +162,22 @@ impl Engine {
             self.run_in_place(state, entry);
             return Ok(());
         }
-        let ticket = Arc::new(Ticket::default());
-        let key = state.line.join(Waiter { entry, ticket: ticket.clone() });
+        let ticket = Ticket::new();
+        let key = state.line.join(Waiter::Caller(entry, ticket.clone()));
         drop(state);
         if !ticket.decided.wait_until(&self.setup.clock, deadline) {
             // Whether the timeout or a decision came first is settled under the lock.
             let mut state = self.lock();
-            if let Some(waiter) = state.line.remove(key) {
-                return Err(state.refuse(waiter.entry, TaskError::new(ErrorKind::Saturated)));
+            if let Some(Waiter::Caller(entry, _)) = state.line.remove(key) {
+                return Err(state.refuse(entry, TaskError::new(ErrorKind::Saturated)));
             }
         }
         ticket.refusal.lock().take().map_or(Ok(()), Err)
+    }
+
+    /// A worker that is inside a scope, map or batch must be able to finish it without help.
+    fn may_run_in_place(&self, entry: &Entry) -> bool {
+        entry.kind() == Kind::Structured && self.tasks_depend_on_caller()
     }
 
     fn run_in_place(&self, mut state: Locked<'_>, entry: Entry) {

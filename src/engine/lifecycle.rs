@@ -8,8 +8,10 @@ use super::crew::{Phase, Seat};
 use super::state::{Chore, State};
 use crate::base::contain::dispose;
 use crate::base::error::{ErrorKind, TaskError};
+use crate::base::event::Event;
 use crate::base::sync::Ordering;
 use crate::base::text::printable;
+use crate::task::header::Kind;
 use crate::task::job::Job;
 
 /// How far a pool has come towards its end. The state only advances.
@@ -68,8 +70,12 @@ impl Engine {
         state.hand_off();
         let mut jobs = Vec::with_capacity(state.queue.len());
         while let Some(entry) = state.queue.pop() {
-            state.stats.count_unrun(ErrorKind::ShutDown);
-            jobs.push(Job::new(entry, ErrorKind::ShutDown, self.shared()));
+            if entry.kind() == Kind::Structured {
+                state.abandon(entry, TaskError::new(ErrorKind::ShutDown));
+            } else {
+                state.stats.count_unrun(ErrorKind::ShutDown);
+                jobs.push(Job::new(entry, ErrorKind::ShutDown, self.shared()));
+            }
         }
         drop(state);
         jobs
@@ -83,6 +89,10 @@ impl Engine {
         let _woken_below = self.terminated.mark();
         drop(state);
         self.terminated.wake();
+    }
+
+    pub fn terminated(&self) -> Arc<Event> {
+        self.terminated.clone()
     }
 
     pub fn await_termination(&self, timeout: Duration) -> bool {

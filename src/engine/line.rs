@@ -7,22 +7,37 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::admit::Refused;
+use super::state::{Chore, State};
+use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::sync::Mutex;
 use crate::task::entry::Entry;
 use crate::task::header::Place;
 
 /// How a waiter learns its fate.
-#[derive(Default)]
-pub(super) struct Ticket {
-    pub decided: Event,
+pub(super) struct Ticket<R> {
+    pub decided: Arc<Event>,
     /// Written under the state lock as the waiter leaves the line. `None` then means admitted.
-    pub refusal: Mutex<Option<Refused>>,
+    pub refusal: Mutex<Option<R>>,
 }
 
-pub(super) struct Waiter {
-    pub entry: Entry,
-    pub ticket: Arc<Ticket>,
+impl<R> Ticket<R> {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { decided: Arc::default(), refusal: Mutex::new(None) })
+    }
+
+    fn decide(&self, refusal: Option<R>) -> Chore {
+        *self.refusal.lock() = refusal;
+        Chore::Set(self.decided.clone())
+    }
+}
+
+pub(super) enum Waiter {
+    /// A thread that is blocked in a call, and wants a refused task back.
+    Caller(Entry, Arc<Ticket<Refused>>),
+    /// A task whose handle is out already, and hears of a refusal.
+    Task(Entry),
+    Permit(Arc<Ticket<TaskError>>),
 }
 
 #[derive(Default)]
@@ -43,16 +58,59 @@ impl Line {
     /// Returns the key for `remove`.
     pub fn join(&mut self, waiter: Waiter) -> u64 {
         self.arrivals += 1;
-        waiter.entry.file_under(Place::Line, self.arrivals);
+        if let Waiter::Caller(entry, _) | Waiter::Task(entry) = &waiter {
+            entry.file_under(Place::Line, self.arrivals);
+        }
         self.waiters.insert(self.arrivals, waiter);
         self.arrivals
     }
 
-    pub fn pop(&mut self) -> Option<Waiter> {
-        self.waiters.pop_first().map(|(_, waiter)| waiter)
-    }
-
     pub fn remove(&mut self, key: u64) -> Option<Waiter> {
         self.waiters.remove(&key)
+    }
+}
+
+impl State {
+    /// Whether there is room for the first waiter. If it still waits then, it needs a new thread.
+    pub fn line_has_room(&self) -> bool {
+        !self.line.is_empty() && self.limits.room(self.load()) > self.permits
+    }
+
+    pub fn admit_waiters(&mut self) {
+        while self.line_has_room() {
+            let has_place = self.crew.threads() > 0 && self.limits.places(self.load()) > 0;
+            let Some(first) = self.line.waiters.first_entry() else { return };
+            if !has_place && !matches!(first.get(), Waiter::Permit(_)) {
+                return;
+            }
+            let waiter = first.remove();
+            match self.let_in(waiter) {
+                Some(entry) => self.enqueue(entry),
+                None => self.permits += 1,
+            }
+        }
+    }
+
+    /// Tells a waiter that it is admitted, and counts its task as accepted.
+    pub fn let_in(&mut self, waiter: Waiter) -> Option<Entry> {
+        let (entry, notice) = match waiter {
+            Waiter::Caller(entry, ticket) => (Some(entry), Some(ticket.decide(None))),
+            Waiter::Task(entry) => (Some(entry), None),
+            Waiter::Permit(ticket) => (None, Some(ticket.decide(None))),
+        };
+        self.chores.extend(notice);
+        self.stats.accepted += u64::from(entry.is_some());
+        entry
+    }
+
+    pub fn refuse_waiters(&mut self, error: impl Fn() -> TaskError) {
+        while let Some((_, waiter)) = self.line.waiters.pop_first() {
+            let notice = match waiter {
+                Waiter::Caller(entry, ticket) => ticket.decide(Some(self.refuse(entry, error()))),
+                Waiter::Task(entry) => Chore::Abandon(self.refuse(entry, error()).entry, error()),
+                Waiter::Permit(ticket) => ticket.decide(Some(self.reject(error()))),
+            };
+            self.chores.push(notice);
+        }
     }
 }

@@ -75,7 +75,7 @@ impl Engine {
             for chore in mem::take(&mut chores) {
                 match chore {
                     Chore::Unpark(parker) => parker.unpark(),
-                    Chore::Decide(ticket) => ticket.decided.set(),
+
                     Chore::Set(event) => event.set(),
                     Chore::Launch(seat) => launch = Some(seat),
                     Chore::Abandon(entry, error) => abandoned.push((entry, error)),

@@ -17,9 +17,11 @@ mod launch;
 mod lifecycle;
 mod line;
 mod locked;
+mod permits;
 mod settings;
 mod state;
 pub(crate) mod stats;
+mod tracked;
 mod withdraw;
 mod worker;
 
@@ -30,14 +32,15 @@ use crossbeam_utils::CachePadded;
 pub(crate) use admit::{Refused, WhenFull};
 pub(crate) use launch::Spawner;
 pub use lifecycle::RunState;
+pub(crate) use permits::Request;
 
 use crate::base::clock::Clock;
 use crate::base::config::Config;
 use crate::base::contain::Payload;
 use crate::base::event::Event;
 use crate::base::sync::{AtomicUsize, Mutex};
-use crate::task::Home;
 use crate::task::header::Header;
+use crate::task::{Help, Home};
 use context::PoolId;
 use hooks::Hooks;
 use locked::{Locked, Outlet};
@@ -100,6 +103,10 @@ impl Engine {
 impl Home for Engine {
     fn withdraw(&self, task: &Header) -> bool {
         self.cancel(task)
+    }
+
+    fn help(&self, task: &Header) -> Help {
+        self.run_for_joiner(task)
     }
 
     fn report_panic(&self, name: Option<&str>, payload: Payload) {

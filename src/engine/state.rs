@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::RunState;
 use super::admit::Refused;
 use super::crew::{Crew, Phase, Purpose, Seat};
-use super::line::{Line, Ticket, Waiter};
+use super::line::Line;
 use super::stats::Stats;
 use crate::base::config::{Config, WakeOrder};
 use crate::base::error::TaskError;
@@ -29,6 +29,10 @@ pub(super) struct State {
     pub limits: Limits,
     pub run_state: RunState,
     pub line: Line,
+    /// Units of room that `Permit`s hold.
+    pub permits: usize,
+    /// Tasks that workers are running from inside other tasks or hooks.
+    pub nested: usize,
     /// A thread failed to start, so the pool starts none by itself until a later call tries again.
     pub spawn_failed: bool,
     /// What `wait_idle` callers wait on.
@@ -39,7 +43,6 @@ pub(super) struct State {
 /// Work that was decided under the lock and must be done outside it.
 pub(super) enum Chore {
     Unpark(Arc<Parker>),
-    Decide(Arc<Ticket>),
     Set(Arc<Event>),
     Launch(Arc<Seat>),
     Abandon(Entry, TaskError),
@@ -58,6 +61,8 @@ impl State {
             config,
             run_state: RunState::Running,
             line: Line::default(),
+            permits: 0,
+            nested: 0,
             spawn_failed: false,
             at_rest: None,
             chores: Vec::new(),
@@ -76,7 +81,7 @@ impl State {
 
     /// Units of room that are promised to those who came earlier.
     pub fn claims(&self) -> usize {
-        self.line.len()
+        self.permits + self.line.len()
     }
 
     /// Workers beyond this leave. It is 0 once a shutdown has nothing left to finish.
@@ -92,6 +97,11 @@ impl State {
             entry.file_under(Place::Queue, number);
             entry
         });
+    }
+
+    pub fn accept(&mut self, entry: Entry) {
+        self.stats.accepted += 1;
+        self.enqueue(entry);
     }
 
     pub fn enqueue(&mut self, entry: Entry) {
@@ -121,15 +131,12 @@ impl State {
     }
 
     pub fn refuse(&mut self, entry: Entry, error: TaskError) -> Refused {
-        self.stats.rejected += 1;
-        Refused { entry: entry.moved_to(Place::InHand), error }
+        Refused { entry: entry.moved_to(Place::InHand), error: self.reject(error) }
     }
 
-    pub fn refuse_waiters(&mut self, error: impl Fn() -> TaskError) {
-        while let Some(Waiter { entry, ticket }) = self.line.pop() {
-            *ticket.refusal.lock() = Some(self.refuse(entry, error()));
-            self.chores.push(Chore::Decide(ticket));
-        }
+    pub fn reject(&mut self, error: TaskError) -> TaskError {
+        self.stats.rejected += 1;
+        error
     }
 
     /// Restores the invariants after any change. The caller must unpark the result.
@@ -138,9 +145,7 @@ impl State {
     /// here, so none of them has to remember to.
     #[must_use]
     pub fn reconcile(&mut self) -> Option<Arc<Parker>> {
-        if !self.line.is_empty() {
-            self.admit_waiters();
-        }
+        self.admit_waiters();
         if self.crew.threads() > self.thread_limit() {
             self.dismiss_surplus();
         }
@@ -162,16 +167,7 @@ impl State {
     }
 
     pub fn is_at_rest(&self) -> bool {
-        self.queue.len() == 0 && self.crew.is_at_rest()
-    }
-
-    fn admit_waiters(&mut self) {
-        while self.crew.threads() > 0 && self.limits.places(self.load()) > 0 {
-            let Some(Waiter { entry, ticket }) = self.line.pop() else { return };
-            self.stats.accepted += 1;
-            self.enqueue(entry);
-            self.chores.push(Chore::Decide(ticket));
-        }
+        self.queue.len() + self.nested == 0 && self.crew.is_at_rest()
     }
 
     fn dismiss_surplus(&mut self) {
@@ -188,7 +184,7 @@ impl State {
         let load = self.load();
         // With no thread left, a failure resolves all that waits, so trying cannot loop.
         let may_try = !self.spawn_failed || load.threads == 0;
-        if may_try && load.coming == 0 && self.limits.wants_thread(load, self.line.len()) {
+        if may_try && load.coming == 0 && self.limits.wants_thread(load, self.line_has_room()) {
             self.chores.push(Chore::Launch(self.crew.reserve(Purpose::Spare)));
         }
     }

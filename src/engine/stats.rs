@@ -24,7 +24,7 @@ pub struct Stats {
     pub threads: usize,
     /// The most workers that were ever alive at once.
     pub largest_threads: usize,
-    /// Tasks running on workers.
+    /// Tasks running on workers. A worker that joins a queued task runs it, so this may exceed `threads`.
     pub active: usize,
     /// Tasks that use the queue's capacity.
     pub queued: usize,
@@ -100,7 +100,7 @@ impl State {
     pub fn snapshot(&self) -> Stats {
         Stats {
             threads: self.crew.alive(),
-            active: self.crew.busy(),
+            active: self.crew.busy() + self.nested,
             queued: self.queue.len().saturating_sub(self.crew.free()),
             ..self.stats
         }

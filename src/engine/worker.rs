@@ -12,8 +12,8 @@ use super::locked::Outlet;
 use super::state::State;
 use crate::base::clock::{Clock, Deadline};
 use crate::base::contain::dispose;
-use crate::base::spin;
 use crate::base::sync::MODELLED;
+use crate::base::{locals, spin};
 use crate::policy::retirement;
 use crate::task::entry::{Entry, Finished, run_plain};
 use crate::task::header::Place;
@@ -48,6 +48,7 @@ impl Engine {
             self.call_on_thread_start();
             surroundings::afresh(Some(self.stop.clone()), || self.serve(seat));
             self.call_on_thread_stop();
+            locals::clear();
         });
         self.leave(seat);
     }
@@ -75,17 +76,16 @@ impl Engine {
     }
 
     #[inline]
-    fn run_task(&self, seat: &Seat, entry: Entry) -> Finished {
-        let described = match &entry {
+    pub(super) fn run_task(&self, seat: Option<&Seat>, entry: Entry) -> Finished {
+        let listed_on = match &entry {
             Entry::Tracked(task) if task.header().options().is_some() => {
-                seat.running.lock().push(task.clone());
-                true
+                seat.inspect(|seat| seat.running.lock().push(task.clone()))
             }
-            _ => false,
+            _ => None,
         };
         self.call_before_task(entry.header());
         let finished = entry.run(self, |task, ending| self.call_after_task(task, ending));
-        if described {
+        if let Some(seat) = listed_on {
             let _dropped_unlocked = seat.running.lock().pop();
         }
         finished
@@ -94,7 +94,7 @@ impl Engine {
     /// Runs `first`, and then tasks from the outlet until it is empty. Returns the last, and how many ran.
     #[inline(never)]
     fn run_from_outlet(&self, seat: &Seat, first: Entry) -> (Finished, u64) {
-        let mut finished = self.run_task(seat, first);
+        let mut finished = self.run_task(Some(seat), first);
         let mut ran = 1;
         let unhooked = !self.setup.hooks.any_per_task();
         loop {
@@ -117,7 +117,7 @@ impl Engine {
                     mem::forget(next);
                     finished
                 }
-                _ => self.run_task(seat, next.expect("a popped slot is full")),
+                _ => self.run_task(Some(seat), next.expect("a popped slot is full")),
             };
         }
     }

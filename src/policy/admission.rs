@@ -88,11 +88,11 @@ impl Limits {
         self.capacity.saturating_add(load.free).saturating_sub(load.backlog)
     }
 
-    /// Whether to start a thread for tasks that are already here: the backlog, and `stranded`
-    /// waiters that have a right to room but found no place.
-    pub fn wants_thread(self, load: Load, stranded: usize) -> bool {
+    /// Whether to start a thread for tasks that are already here: the backlog, or a `stranded`
+    /// waiter that has a right to room but found no place.
+    pub fn wants_thread(self, load: Load, stranded: bool) -> bool {
         let for_backlog = load.backlog > load.free && load.threads < self.eager;
-        for_backlog || (stranded > 0 && load.threads < self.max)
+        for_backlog || (stranded && load.threads < self.max)
     }
 }
 

@@ -103,7 +103,7 @@ impl PoolHandle {
         Ok(started)
     }
 
-    /// Blocks until no task is queued or running. The pool stays open.
+    /// Blocks until no task is queued or running. The pool stays open. Permits do not count.
     ///
     /// # Panics
     ///
@@ -124,6 +124,8 @@ impl PoolHandle {
 
     /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
     /// in queue order. It does not wait.
+    ///
+    /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`.
     pub fn shutdown_now(&self) -> Vec<Job> {
         self.engine.shutdown_now()
     }

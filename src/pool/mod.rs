@@ -1,11 +1,15 @@
 //! The public face of the engine: building, submitting, operating and closing.
 
 mod builder;
+mod futures;
 mod handle;
 mod owner;
+mod permit;
 mod submit;
 
 pub use builder::Builder;
+pub use futures::{Run, Terminated};
 pub use handle::PoolHandle;
 pub use owner::{CloseTimeout, ThreadPool};
+pub use permit::{Permit, Reserve};
 pub use submit::TaskBuilder;

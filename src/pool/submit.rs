@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::PoolHandle;
-use crate::base::error::Rejected;
+use crate::base::error::{ErrorKind, Rejected, TaskError};
 use crate::engine::{Refused, WhenFull};
 use crate::task::Home;
-use crate::task::cell::{Cell, Interest};
+use crate::task::cell::{Cell, Interest, Task};
 use crate::task::entry::Entry;
 use crate::task::handle::TaskHandle;
-use crate::task::header::{Header, Options};
+use crate::task::header::{Kind, Options};
 use crate::task::inline::Fitted;
 
 impl PoolHandle {
@@ -187,6 +187,28 @@ impl TaskBuilder<'_> {
         Ok(TaskHandle::new(self.offer(task, Interest::Wanted, when_full)?, home))
     }
 
+    /// A refusal goes to the handle.
+    pub(crate) fn launch<F, T>(self, kind: Kind, task: F, when_full: WhenFull) -> TaskHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let cell = self.pool.engine.make_cell(kind, self.options, task, Interest::Wanted);
+        self.pool.engine.clone().launch_cell(cell.clone(), cell, when_full)
+    }
+
+    /// The handle of a task that is given up before it is submitted.
+    pub(crate) fn cancelled<F, T>(self, task: F) -> TaskHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let home = self.pool.engine.clone();
+        let cell = home.make_cell(Kind::Single, self.options, task, Interest::Wanted);
+        cell.abandon(TaskError::new(ErrorKind::Cancelled));
+        TaskHandle::new(cell, home)
+    }
+
     #[inline]
     fn offer<F, T>(
         self,
@@ -198,7 +220,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let cell = Cell::new(Header::new(self.options), task, interest);
+        let cell = self.pool.engine.make_cell(Kind::Single, self.options, task, interest);
         match self.pool.engine.admit(Entry::Tracked(cell.clone()), when_full) {
             Ok(()) => Ok(cell),
             Err(Refused { error, .. }) => Err(Rejected::new(cell.take_closure(), error)),

@@ -20,11 +20,26 @@ pub(crate) enum Ending {
     Panicked,
 }
 
+impl Ending {
+    #[inline]
+    pub fn of<T, E>(outcome: &Result<T, E>) -> Self {
+        if outcome.is_ok() { Self::Returned } else { Self::Panicked }
+    }
+}
+
 /// Whether anybody will collect an outcome.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Interest {
     Wanted,
+    /// A scope will report a failure, but nobody wants a value.
+    FailureOnly,
     Unwanted,
+}
+
+impl Interest {
+    fn in_this<T>(self, outcome: &Result<T, TaskError>) -> Self {
+        if self == Self::FailureOnly && outcome.is_ok() { Self::Unwanted } else { self }
+    }
 }
 
 /// The side of a cell that the pool holds.
@@ -37,8 +52,19 @@ pub(crate) trait Task: Send + Sync {
     /// Drops the closure unrun, and resolves the handle with `error`.
     fn abandon(&self, error: TaskError);
 
+    /// Lowers the interest in the outcome. If that has come and is no longer wanted, this drops a
+    /// value, or returns an error.
+    fn relinquish(&self, remaining: Interest) -> Option<TaskError>;
+
+    /// Whether the task has ended and its outcome has been taken.
+    fn is_spent(&self) -> bool;
+
     /// Gives up the outcome, now or when it comes. A panic goes to `home`.
-    fn release(&self, home: &dyn Home);
+    fn release(&self, home: &dyn Home) {
+        if let Some(payload) = self.relinquish(Interest::Unwanted).and_then(TaskError::into_panic) {
+            home.report_panic(self.header().name(), payload);
+        }
+    }
 }
 
 /// The side of a cell that the handle holds.
@@ -77,17 +103,21 @@ impl<F, T> Cell<F, T> {
 
     fn store(&self, outcome: Result<T, TaskError>) -> Interest {
         let mut body = self.body.lock();
+        let interest = body.1.in_this(&outcome);
         body.0 = Stage::Outcome(outcome);
-        body.1
+        interest
     }
 
-    fn take_outcome(&self) -> Option<Result<T, TaskError>> {
+    /// Lowers the interest, and takes an outcome that is then unwanted.
+    fn take_outcome(&self, remaining: Interest) -> Option<Result<T, TaskError>> {
         let mut body = self.body.lock();
-        body.1 = Interest::Unwanted;
+        body.1 = remaining;
         match mem::replace(&mut body.0, Stage::Empty) {
-            Stage::Outcome(outcome) => Some(outcome),
-            unfinished => {
-                body.0 = unfinished;
+            Stage::Outcome(outcome) if remaining.in_this(&outcome) == Interest::Unwanted => {
+                Some(outcome)
+            }
+            kept => {
+                body.0 = kept;
                 None
             }
         }
@@ -101,8 +131,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Task for Cell<F, T> {
 
     fn run(&self) -> (Ending, Interest) {
         let outcome = catch(self.take_closure()).map_err(TaskError::panicked);
-        let ending = if outcome.is_ok() { Ending::Returned } else { Ending::Panicked };
-        (ending, self.store(outcome))
+        (Ending::of(&outcome), self.store(outcome))
     }
 
     fn abandon(&self, error: TaskError) {
@@ -111,22 +140,18 @@ impl<F: FnOnce() -> T + Send, T: Send> Task for Cell<F, T> {
         self.header.done.set();
     }
 
-    fn release(&self, home: &dyn Home) {
-        match self.take_outcome() {
-            Some(Ok(value)) => dispose(value),
-            Some(Err(error)) => {
-                if let Some(payload) = error.into_panic() {
-                    home.report_panic(self.header.name(), payload);
-                }
-            }
-            None => {}
-        }
+    fn relinquish(&self, remaining: Interest) -> Option<TaskError> {
+        self.take_outcome(remaining)?.map(dispose).err()
+    }
+
+    fn is_spent(&self) -> bool {
+        self.header.done.is_set() && matches!(self.body.lock().0, Stage::Empty)
     }
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> Yields<T> for Cell<F, T> {
     fn take(&self) -> Option<Result<T, TaskError>> {
-        self.take_outcome()
+        self.take_outcome(Interest::Unwanted)
     }
 
     fn into_task<'a>(self: Arc<Self>) -> Arc<dyn Task + 'a>

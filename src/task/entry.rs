@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Home;
 use super::cell::{Ending, Interest, Task};
-use super::header::{Header, Place};
+use super::header::{Header, Kind, Place};
 use super::inline::InlineFn;
 use super::surroundings;
 use crate::base::contain::{catch, dispose};
@@ -40,6 +40,10 @@ impl Entry {
     #[inline]
     pub fn priority(&self) -> i32 {
         self.header().map_or(0, Header::priority)
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.header().map_or(Kind::Single, |header| header.kind)
     }
 
     #[inline]
@@ -89,10 +93,10 @@ pub(crate) fn run_plain(
     home: &dyn Home,
     after: impl FnOnce(Option<&Header>, Ending),
 ) -> Finished {
-    let panic = catch(|| closure.call()).err();
-    let ending = if panic.is_none() { Ending::Returned } else { Ending::Panicked };
+    let outcome = catch(|| closure.call());
+    let ending = Ending::of(&outcome);
     after(None, ending);
-    if let Some(payload) = panic {
+    if let Err(payload) = outcome {
         home.report_panic(None, payload);
     }
     Finished { ending, task: None }

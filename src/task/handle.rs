@@ -3,12 +3,13 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::Home;
-use super::cell::{Task, Yields};
+use super::cell::{Interest, Task, Yields};
 use super::header::{Header, Place};
+use super::{Help, Home};
+use crate::base::clock::Clock;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Watch;
 
@@ -45,9 +46,11 @@ pub struct TaskHandle<T> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum OnDrop {
+pub(crate) enum OnDrop {
     Detach,
     Cancel,
+    /// Detach, but leave a failure for the task's scope to find.
+    LeaveFailure,
     /// The outcome has been taken.
     Nothing,
 }
@@ -60,18 +63,22 @@ impl<T> TaskHandle<T> {
 
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
     ///
+    /// On a worker of the same pool, a task that is still queued runs here and now, so parents
+    /// that wait for their children cannot deadlock the pool. No other task is ever run.
+    ///
     /// # Errors
     ///
     /// If the task panicked or never started. [`TaskError::kind`] tells which.
     pub fn join(mut self) -> Result<T, TaskError> {
+        self.help();
         self.header().done.wait();
         self.take()
     }
 
     /// Waits up to `timeout` for the task to end, and returns whether it has.
-    /// A timeout leaves the task alone.
+    /// A timeout leaves the task alone, and unlike `join` this never runs it.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        let clock = self.home.clock();
+        let clock = self.clock();
         self.header().done.wait_until(clock, clock.after(timeout))
     }
 
@@ -92,9 +99,8 @@ impl<T> TaskHandle<T> {
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task.
     #[must_use = "dropping the handle now cancels the task"]
-    pub fn cancel_on_drop(mut self) -> Self {
-        self.on_drop = OnDrop::Cancel;
-        self
+    pub fn cancel_on_drop(self) -> Self {
+        self.on_drop(OnDrop::Cancel)
     }
 
     /// A way to cancel the task while another thread joins it.
@@ -103,6 +109,24 @@ impl<T> TaskHandle<T> {
         T: 'static,
     {
         Canceller { task: self.cell.clone().into_task(), home: self.home.clone() }
+    }
+
+    pub(crate) fn on_drop(mut self, on_drop: OnDrop) -> Self {
+        self.on_drop = on_drop;
+        self
+    }
+
+    pub(crate) fn help(&self) -> Help {
+        if self.is_finished() { Help::NotNeeded } else { self.home.help(self.header()) }
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        self.home.clock()
+    }
+
+    /// As `Future::poll`, but leaves the outcome where it is.
+    pub(crate) fn poll_finished(&mut self, waker: &Waker) -> Poll<()> {
+        self.cell.header().done.poll(&mut self.watch, waker)
     }
 
     pub(crate) fn header(&self) -> &Header {
@@ -149,7 +173,7 @@ impl<T> Future for TaskHandle<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        ready!(this.cell.header().done.poll(&mut this.watch, context.waker()));
+        ready!(this.poll_finished(context.waker()));
         Poll::Ready(this.take())
     }
 }
@@ -163,7 +187,10 @@ impl<T> Drop for TaskHandle<T> {
         if self.on_drop == OnDrop::Cancel {
             self.cancel();
         }
-        self.cell.release(&*self.home);
+        match self.on_drop {
+            OnDrop::LeaveFailure => drop(self.cell.relinquish(Interest::FailureOnly)),
+            _ => self.cell.release(&*self.home),
+        }
     }
 }
 

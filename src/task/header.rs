@@ -10,6 +10,14 @@ pub(crate) struct Options {
     pub priority: i32,
 }
 
+/// The call that made a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Single,
+    /// Part of a scope, map or batch. It may borrow, so it never leaves the pool as a `Job`.
+    Structured,
+}
+
 /// Who holds a task. Its holder alone may start or abandon it, which gives each task one fate.
 ///
 /// A task leaves `Line`, `Queue` and `Mail` only under a pool lock, and `Job` only by `claim_job`.
@@ -34,6 +42,7 @@ impl Place {
 
 #[derive(Debug)]
 pub(crate) struct Header {
+    pub kind: Kind,
     place: AtomicU8,
     /// Where in its place the task is. Read and written under a pool lock.
     key: AtomicU64,
@@ -45,8 +54,9 @@ pub(crate) struct Header {
 
 impl Header {
     #[inline]
-    pub fn new(options: Option<Box<Options>>) -> Self {
+    pub fn new(kind: Kind, options: Option<Box<Options>>) -> Self {
         Self {
+            kind,
             place: AtomicU8::new(Place::InHand as u8),
             key: AtomicU64::new(0),
             done: Event::default(),

@@ -14,10 +14,21 @@ use crate::base::clock::Clock;
 use crate::base::contain::Payload;
 use header::Header;
 
+/// What came of [`Home::help`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Help {
+    Ran,
+    /// The task is some other thread's to run.
+    NotNeeded,
+}
+
 /// What a handle needs from the pool that accepted its task.
 pub(crate) trait Home: Send + Sync {
     /// Cancels the task if the pool holds it unstarted, and returns whether it did.
     fn withdraw(&self, task: &Header) -> bool;
+
+    /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
+    fn help(&self, task: &Header) -> Help;
 
     /// Takes a panic that no handle will collect.
     fn report_panic(&self, name: Option<&str>, payload: Payload);

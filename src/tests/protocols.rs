@@ -14,22 +14,11 @@ fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound.get_or_insert(preemptions);
     model.max_branches = 20_000;
-    // The unoptimised pool does not fit the small stack of loom's first thread.
-    let body = Arc::new(body);
-    model.check(move || {
-        let body = body.clone();
-        thread::Builder::new().stack_size(STACK).spawn(move || body()).unwrap().join().unwrap();
-    });
-}
-
-const STACK: usize = 1 << 15;
-
-fn spawn<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
-    thread::Builder::new().stack_size(STACK).spawn(body).unwrap()
+    model.check(body);
 }
 
 fn threads(count: usize) -> Builder {
-    ThreadPool::builder().threads(count).stack_size(STACK)
+    ThreadPool::builder().threads(count)
 }
 
 fn prestarted(builder: Builder) -> ThreadPool {
@@ -104,7 +93,8 @@ fn shutdown_against_submit_gives_one_fate() {
     model(2, || {
         let pool = prestarted(threads(1));
         let handle = pool.handle();
-        let submitter = spawn(move || handle.submit(|| ()).map(TaskHandle::join).map_err(|_| ()));
+        let submitter =
+            thread::spawn(move || handle.submit(|| ()).map(TaskHandle::join).map_err(|_| ()));
         let returned = pool.shutdown_now().len();
         let fate = submitter.join().unwrap();
         assert_eq!(matches!(fate, Ok(Err(_))), returned == 1);

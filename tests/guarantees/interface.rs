@@ -16,7 +16,16 @@ const _: () = {
     const fn error<T: Error + Send + Sync + 'static>() {}
     shared::<(ThreadPool, PoolHandle, Builder, TaskBuilder, Canceller, Config, Stats)>();
     shared::<TaskHandle<Unshared>>();
-    sent::<(Job, interrupt::Guard)>();
+    shared::<(
+        WorkerLocal<std::rc::Rc<u8>>,
+        Scope,
+        ScopedTaskBuilder,
+        ScopedHandle<Unshared>,
+        TaskSet<Unshared>,
+    )>();
+    shared::<(Permit, Reserve, Terminated)>();
+    sent::<(Job, interrupt::Guard, Run<Unshared, Unshared>, Map<std::ops::Range<u8>, Unshared>)>();
+    error::<InvokeError<String>>();
     error::<TaskError>();
     error::<Rejected<Unshared>>();
     error::<ConfigError>();

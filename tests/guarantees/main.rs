@@ -4,13 +4,19 @@
 mod support;
 
 mod admission;
+mod asynchronous;
+mod batches;
 mod cancelling;
 mod closing;
 mod interface;
+mod mapping;
+mod nesting;
 mod overflow;
 mod panics;
+mod scopes;
 mod settings;
 mod spawning;
+mod worker_local;
 
 use std::sync::Arc;
 use std::thread;

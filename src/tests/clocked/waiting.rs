@@ -112,3 +112,33 @@ watched! {
         assert_eq!(pool.state(), RunState::Running);
     }
 }
+
+watched! {
+    fn timed_invoke_all_keeps_what_is_done_and_cancels_the_rest() {
+        let (pool, clock) = on_manual_clock(bounded(1, 1));
+        let tasks = [0, 3600, 0, 0, 0].map(|seconds| move || interrupt::sleep(SECOND * seconds).is_ok());
+        let handles = thread::scope(|scope| {
+            let call = scope.spawn(|| pool.invoke_all_timeout(tasks, SECOND));
+            eventually(|| (pool.stats().completed, pool.engine.waiting()) == (1, 1));
+            clock.advance(SECOND);
+            call.join().unwrap()
+        });
+        let outcomes: Vec<_> = handles.into_iter().map(|handle| handle.join().map_err(|error| error.kind())).collect();
+        use ErrorKind::{Cancelled, Saturated};
+        assert_eq!(outcomes, [Ok(true), Ok(false), Err(Cancelled), Err(Saturated), Err(Cancelled)]);
+    }
+
+    fn timed_invoke_any_gives_the_failures_so_far_and_cancels_the_rest() {
+        let (pool, clock) = on_manual_clock(bounded(1, 9));
+        let tasks = [0, 3600, 0].map(|seconds| move || Err::<(), _>(interrupt::sleep(SECOND * seconds).is_ok()));
+        let error = thread::scope(|scope| {
+            let call = scope.spawn(|| pool.invoke_any_timeout(tasks, SECOND));
+            eventually(|| matches!(pool.stats(), Stats { completed: 1, active: 1, queued: 1, .. }));
+            clock.advance(SECOND);
+            call.join().unwrap().unwrap_err()
+        });
+        assert!(error.timed_out() && error.to_string().starts_with("no task succeeded in time"));
+        pool.wait_idle();
+        assert_eq!(pool.stats().cancelled, 1);
+    }
+}

@@ -1,0 +1,147 @@
+//! The async calls. They need no runtime, and none of them blocks the thread that polls.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{PoolHandle, TaskBuilder};
+use crate::base::error::TaskError;
+use crate::base::event::Listener;
+use crate::engine::{Engine, WhenFull};
+use crate::task::cell::Interest;
+use crate::task::handle::TaskHandle;
+use crate::task::header::{Kind, Options};
+
+impl PoolHandle {
+    /// Runs `task` on the pool, waiting for room in arrival order, whatever the policy.
+    ///
+    /// The task is submitted on the first poll. Dropping the future [cancels](TaskHandle::cancel)
+    /// it; a task that is already running keeps its thread until it ends, so the limits hold.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(16).build()?;
+    /// let manifest = pool.run(|| std::fs::read("Cargo.toml")).await??;
+    /// assert!(!manifest.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
+    pub fn run<F, T>(&self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().run(task)
+    }
+
+    /// [`run`](Self::run), but resolves as `Saturated` at once when there is no room.
+    pub fn try_run<F, T>(&self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().try_run(task)
+    }
+
+    /// Resolves when the pool has terminated. It does not start a shutdown.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// pool.shutdown();
+    /// pool.terminated().await;
+    /// # });
+    /// ```
+    pub fn terminated(&self) -> Terminated {
+        Terminated(Listener::new(self.engine.terminated()))
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// As [`PoolHandle::run`].
+    pub fn run<F, T>(self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        Run::new(self, task, WhenFull::LeaveInLine)
+    }
+
+    /// As [`PoolHandle::try_run`].
+    pub fn try_run<F, T>(self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        Run::new(self, task, WhenFull::Fail)
+    }
+}
+
+/// The future of [`PoolHandle::run`] and [`PoolHandle::try_run`]. Dropping it cancels the task.
+#[must_use = "the task is submitted only when this future is polled"]
+pub struct Run<F, T> {
+    unsent: Option<Unsent<F>>,
+    handle: Option<TaskHandle<T>>,
+}
+
+struct Unsent<F> {
+    engine: Arc<Engine>,
+    options: Option<Box<Options>>,
+    task: F,
+    when_full: WhenFull,
+}
+
+impl<F, T> Run<F, T> {
+    fn new(builder: TaskBuilder<'_>, task: F, when_full: WhenFull) -> Self {
+        let unsent = Unsent {
+            engine: builder.pool.engine.clone(),
+            options: builder.options,
+            task,
+            when_full,
+        };
+        Self { unsent: Some(unsent), handle: None }
+    }
+}
+
+/// The closure is only ever moved, never pinned.
+impl<F, T> Unpin for Run<F, T> {}
+
+impl<F, T> Future for Run<F, T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(Unsent { engine, options, task, when_full }) = self.unsent.take() {
+            let cell = engine.make_cell(Kind::Single, options, task, Interest::Wanted);
+            self.handle = Some(engine.launch_cell(cell.clone(), cell, when_full).cancel_on_drop());
+        }
+        Pin::new(self.handle.as_mut().expect("submitted above")).poll(context)
+    }
+}
+
+impl<F, T> fmt::Debug for Run<F, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("task", &self.handle).finish_non_exhaustive()
+    }
+}
+
+/// The future of [`PoolHandle::terminated`].
+#[must_use = "futures do nothing unless awaited"]
+pub struct Terminated(Listener);
+
+impl Future for Terminated {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        self.0.poll(context)
+    }
+}
+
+impl fmt::Debug for Terminated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Terminated").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,146 @@
+//! Taking room first, and making the task afterwards.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::{PoolHandle, TaskBuilder};
+use crate::base::error::TaskError;
+use crate::base::event::Listener;
+use crate::engine::{Request, WhenFull};
+use crate::task::handle::TaskHandle;
+use crate::task::header::{Kind, Options};
+
+impl PoolHandle {
+    /// Waits, in arrival order, for one unit of room. Use it to take a message from a socket or
+    /// broker only when the pool can have it.
+    ///
+    /// The future joins the line on its first poll, and dropping it passes its place on.
+    /// It resolves as `ShutDown` after a shutdown.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// # let next_message = || async { "hello" };
+    /// let pool = shiftwork::ThreadPool::builder().threads(2).queue_capacity(0).build()?;
+    /// let permit = pool.reserve().await?;
+    /// let message = next_message().await;
+    /// assert_eq!(permit.submit(move || message.len()).await?, 5);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
+    pub fn reserve(&self) -> Reserve {
+        self.task().reserve()
+    }
+
+    /// Takes one unit of room if there is any.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated` or `ShutDown`.
+    pub fn try_reserve(&self) -> Result<Permit, TaskError> {
+        self.task().try_reserve()
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// As [`PoolHandle::reserve`]. The options apply to the task that the permit submits.
+    pub fn reserve(self) -> Reserve {
+        Reserve { pool: self.pool.clone(), options: self.options, waiting: None }
+    }
+
+    /// As [`PoolHandle::try_reserve`]. The options apply to the task that the permit submits.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated` or `ShutDown`.
+    pub fn try_reserve(self) -> Result<Permit, TaskError> {
+        self.pool.engine.try_reserve()?;
+        Ok(Permit { pool: Some(self.pool.clone()), options: self.options })
+    }
+}
+
+/// One unit of a pool's room: an idle worker, a thread that may start, or a place in the queue.
+///
+/// It is honoured even if the limits are lowered, and does not delay termination.
+/// Dropping it passes the room on.
+#[must_use = "dropping a permit gives its room back"]
+pub struct Permit {
+    /// `None` once used.
+    pool: Option<PoolHandle>,
+    options: Option<Box<Options>>,
+}
+
+impl Permit {
+    /// Submits `task` into the room held, without waiting.
+    ///
+    /// The handle resolves as `ShutDown` if the pool has been shut down, and as `SpawnFailed` if
+    /// it has no thread and cannot start one.
+    pub fn submit<F, T>(mut self, task: F) -> TaskHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let pool = self.pool.take().expect("a permit is used once");
+        TaskBuilder { pool: &pool, options: self.options.take() }.launch(
+            Kind::Single,
+            task,
+            WhenFull::UsePermit,
+        )
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        if let Some(pool) = &self.pool {
+            pool.engine.return_permit();
+        }
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("pool", &self.pool.as_ref().map(PoolHandle::name)).finish()
+    }
+}
+
+/// The future of [`PoolHandle::reserve`].
+#[must_use = "futures do nothing unless awaited"]
+pub struct Reserve {
+    pool: PoolHandle,
+    options: Option<Box<Options>>,
+    waiting: Option<(Listener, Request)>,
+}
+
+impl Future for Reserve {
+    type Output = Result<Permit, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.waiting.is_none() {
+            self.waiting = self
+                .pool
+                .engine
+                .reserve()?
+                .map(|request| (Listener::new(request.decided()), request));
+        }
+        if let Some((decided, _)) = &mut self.waiting {
+            ready!(decided.poll(context));
+        }
+        if let Some((_, request)) = self.waiting.take() {
+            request.redeem()?;
+        }
+        Poll::Ready(Ok(Permit { pool: Some(self.pool.clone()), options: self.options.take() }))
+    }
+}
+
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        if let Some((_, request)) = self.waiting.take() {
+            self.pool.engine.leave_line(request);
+        }
+    }
+}
+
+impl fmt::Debug for Reserve {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reserve").field("pool", &self.pool.name()).finish_non_exhaustive()
+    }
+}

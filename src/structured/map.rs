@@ -1,0 +1,150 @@
+//! A lazy, bounded, parallel `map`.
+
+use std::fmt;
+use std::iter::{Fuse, FusedIterator};
+use std::sync::Arc;
+
+use super::TaskSet;
+use super::in_order::InOrder;
+use crate::base::error::TaskError;
+use crate::engine::WhenFull;
+use crate::pool::PoolHandle;
+use crate::task::handle::{OnDrop, TaskHandle};
+use crate::task::header::Kind;
+
+impl PoolHandle {
+    /// Applies `function` to each item on the pool, and yields the results in order.
+    ///
+    /// The input is read lazily, on the thread that calls `next`, and never more than a
+    /// [window](Map::window) ahead. Items wait for room whatever the policy. An item that fails
+    /// yields an `Err` and the rest carry on; after a shutdown, each remaining item yields one.
+    /// To borrow, use [`Scope::map`](crate::Scope::map).
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(4);
+    /// let squares: Result<Vec<_>, _> = pool.map(1.., |number: u64| number * number).take(4).collect();
+    /// assert_eq!(squares?, [1, 4, 9, 16]);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    pub fn map<I, F, T>(&self, input: I, function: F) -> Map<'static, I::IntoIter, T>
+    where
+        I: IntoIterator<Item: Send + 'static>,
+        F: Fn(I::Item) -> T + Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let (pool, function) = (self.clone(), Arc::new(function));
+        Map::new(self, input.into_iter(), move |item| {
+            let function = function.clone();
+            pool.task().launch(Kind::Structured, move || function(item), WhenFull::LeaveInLine)
+        })
+    }
+}
+
+/// The iterator of [`PoolHandle::map`] and [`Scope::map`](crate::Scope::map).
+///
+/// Dropping it cancels the tasks whose results it has not yielded.
+#[must_use = "a map is lazy, and runs nothing until it is iterated"]
+pub struct Map<'scope, I: Iterator, T> {
+    input: Fuse<I>,
+    submit: Box<dyn Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope>,
+    window: usize,
+    pending: Pending<T>,
+}
+
+enum Pending<T> {
+    Ordered(InOrder<T>),
+    Unordered(TaskSet<T>),
+}
+
+impl<T> Pending<T> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Ordered(tasks) => tasks.handles.len(),
+            Self::Unordered(tasks) => tasks.len(),
+        }
+    }
+}
+
+impl<T> Drop for Pending<T> {
+    fn drop(&mut self) {
+        if let Self::Unordered(tasks) = self {
+            tasks.cancel_all();
+        }
+    }
+}
+
+impl<'scope, I: Iterator, T> Map<'scope, I, T> {
+    pub(super) fn new(
+        pool: &PoolHandle,
+        input: I,
+        submit: impl Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope,
+    ) -> Self {
+        let window = pool.config().max_threads.saturating_mul(2).min(256);
+        Self {
+            input: input.fuse(),
+            submit: Box::new(submit),
+            window,
+            pending: Pending::Ordered(InOrder::new()),
+        }
+    }
+
+    /// The most items that are pulled from the input but not yet yielded.
+    /// Default: twice the pool's max, and at most 256.
+    ///
+    /// The window is filled before each result is yielded. A wider one rides out uneven items and
+    /// lets results be taken in batches, which matters for items shorter than about 100 µs.
+    ///
+    /// # Panics
+    ///
+    /// If `items` is 0.
+    #[track_caller]
+    pub fn window(mut self, items: usize) -> Self {
+        assert!(items > 0, "a map's window must hold at least 1 item");
+        self.window = items;
+        self
+    }
+
+    /// Yields each result as soon as it is ready, so that a slow item holds up no other.
+    pub fn unordered(mut self) -> Self {
+        if let Pending::Ordered(tasks) = &mut self.pending {
+            self.pending = Pending::Unordered(tasks.handles.drain(..).collect());
+        }
+        self
+    }
+}
+
+impl<I: Iterator, T> Iterator for Map<'_, I, T> {
+    type Item = Result<T, TaskError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.pending.len() < self.window {
+            let Some(item) = self.input.next() else { break };
+            // The map answers for its tasks, so a scope does not report them.
+            let handle = (self.submit)(item).on_drop(OnDrop::Detach);
+            match &mut self.pending {
+                Pending::Ordered(tasks) => tasks.handles.push_back(handle),
+                Pending::Unordered(tasks) => tasks.insert(handle),
+            }
+        }
+        match &mut self.pending {
+            Pending::Ordered(tasks) => tasks.next(),
+            Pending::Unordered(tasks) => tasks.join_next(),
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let ((least, most), pending) = (self.input.size_hint(), self.pending.len());
+        (least.saturating_add(pending), most.and_then(|most| most.checked_add(pending)))
+    }
+}
+
+impl<I: Iterator, T> FusedIterator for Map<'_, I, T> {}
+
+impl<I: Iterator, T> fmt::Debug for Map<'_, I, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Map")
+            .field("window", &self.window)
+            .field("pending", &self.pending.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,14 @@
+//! Groups of tasks, and per-thread state. All of it rests on the pool's own admission and handles.
+
+mod batch;
+mod in_order;
+mod map;
+mod scope;
+mod task_set;
+mod worker_local;
+
+pub use batch::{Failure, InvokeError};
+pub use map::Map;
+pub use scope::{Scope, ScopedHandle, ScopedTaskBuilder};
+pub use task_set::TaskSet;
+pub use worker_local::WorkerLocal;

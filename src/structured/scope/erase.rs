@@ -1,0 +1,76 @@
+//! Lets the pool hold a task that borrows, by hiding its lifetime.
+//!
+//! The argument:
+//!
+//! 1. A cell's only borrowed data are its closure and its outcome. Once it is *spent* (done, and
+//!    the outcome taken) both are gone, and what is left may be used and freed at any later time.
+//! 2. `launch` lists every erased cell in `members` before it returns or unwinds.
+//! 3. `enter` neither returns nor unwinds before `Members::finish` has returned, and that does
+//!    not unwind, and returns only when every listed cell is spent. This is straight-line code on
+//!    the stack that owns the scope, so forgetting a handle, map or guard cannot skip it.
+//! 4. `launch` needs `&'scope self`, which exists only within the body, a scoped closure, or an
+//!    outcome. All of those end before `finish` stops looking for new members.
+//! 5. A structured task never leaves the pool as a `Job`, so nobody else decides when it ends.
+//!
+//! `'scope` is invariant, so a task cannot borrow from the body's own locals.
+
+use std::marker::PhantomData;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+
+use super::members::Members;
+use crate::base::contain::catch;
+use crate::base::error::TaskError;
+use crate::engine::WhenFull;
+use crate::pool::PoolHandle;
+use crate::task::cell::{Ending, Interest, Task, Yields};
+use crate::task::handle::{OnDrop, TaskHandle};
+use crate::task::header::{Kind, Options};
+
+/// Submits tasks that may borrow. Made by [`PoolHandle::scope`], with the lifetimes of [`std::thread::Scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    pub(super) pool: PoolHandle,
+    members: Members,
+    scope: PhantomData<&'scope mut &'scope ()>,
+    env: PhantomData<&'env mut &'env ()>,
+}
+
+pub(super) fn enter<'env, R>(
+    pool: &PoolHandle,
+    body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+) -> Result<R, TaskError> {
+    let scope = Scope {
+        pool: pool.clone(),
+        members: Members::default(),
+        scope: PhantomData,
+        env: PhantomData,
+    };
+    let outcome = catch(|| body(&scope));
+    let failure = scope.members.finish(&pool.engine, Ending::of(&outcome));
+    let value = outcome.unwrap_or_else(|payload| resume_unwind(payload));
+    failure.map_or(Ok(value), Err)
+}
+
+impl<'scope> Scope<'scope, '_> {
+    pub(super) fn launch<F, T>(
+        &'scope self,
+        options: Option<Box<Options>>,
+        task: F,
+        when_full: WhenFull,
+    ) -> TaskHandle<T>
+    where
+        F: FnOnce() -> T + Send + 'scope,
+        T: Send + 'scope,
+    {
+        let cell = self.pool.engine.make_cell(Kind::Structured, options, task, Interest::Wanted);
+        let sides: (Arc<dyn Task + 'scope>, Arc<dyn Yields<T> + 'scope>) = (cell.clone(), cell);
+        // SAFETY: only the lifetime bounds change, and by 1 to 5 nothing borrowed outlasts `'scope`.
+        let (task, cell): (Arc<dyn Task>, Arc<dyn Yields<T>>) =
+            unsafe { std::mem::transmute(sides) };
+        // Listed after admission, so that a worker waiting for the scope finds it where it can help.
+        let admitted =
+            catch(|| self.pool.engine.clone().launch_cell(task.clone(), cell, when_full));
+        self.members.add(task);
+        admitted.unwrap_or_else(|payload| resume_unwind(payload)).on_drop(OnDrop::LeaveFailure)
+    }
+}

@@ -1,0 +1,172 @@
+//! Tasks that borrow from the caller's stack.
+
+#[allow(unsafe_code)]
+mod erase;
+mod members;
+#[cfg(doctest)]
+mod misuse;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use erase::Scope;
+
+use super::Map;
+use crate::base::clock::Deadline;
+use crate::base::error::TaskError;
+use crate::engine::WhenFull;
+use crate::pool::{PoolHandle, TaskBuilder};
+use crate::task::handle::{Cancel, TaskHandle};
+
+impl PoolHandle {
+    /// Calls `body` with a [`Scope`], whose tasks may borrow from the caller.
+    ///
+    /// It does not return until those tasks, their captures and their unclaimed results are gone.
+    /// Scoped tasks wait for room whatever the policy, and are never evicted or shed. On the
+    /// pool's own worker they run in place when there is no room, so scopes nest freely.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// let mut numbers = [1, 2, 3, 4];
+    /// pool.scope(|scope| {
+    ///     for half in numbers.chunks_mut(2) {
+    ///         scope.submit(|| half.reverse());
+    ///     }
+    /// })?;
+    /// assert_eq!(numbers, [2, 1, 4, 3]);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a task that nobody joined or cancelled did not complete: the error of the first submitted.
+    ///
+    /// # Panics
+    ///
+    /// If `body` panics, once the tasks have ended.
+    pub fn scope<'env, F, R>(&self, body: F) -> Result<R, TaskError>
+    where
+        F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    {
+        erase::enter(self, body)
+    }
+}
+
+impl<'scope, 'env> Scope<'scope, 'env> {
+    /// Runs `task` on the pool, waiting for room if need be. After a shutdown, the handle says so.
+    pub fn submit<F, T>(&'scope self, task: F) -> ScopedHandle<'scope, T>
+    where
+        F: FnOnce() -> T + Send + 'scope,
+        T: Send + 'scope,
+    {
+        self.task().submit(task)
+    }
+
+    /// Starts a submission with options.
+    pub fn task(&'scope self) -> ScopedTaskBuilder<'scope, 'env> {
+        ScopedTaskBuilder { scope: self, inner: self.pool.task() }
+    }
+
+    /// As [`PoolHandle::map`], but the items, the function and the results may borrow.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// let text = String::from("one two three");
+    /// let lengths: Result<Vec<_>, _> = pool.scope(|scope| scope.map(text.split(' '), str::len).collect())?;
+    /// assert_eq!(lengths?, [3, 3, 5]);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    pub fn map<I, F, T>(&'scope self, input: I, function: F) -> Map<'scope, I::IntoIter, T>
+    where
+        I: IntoIterator<Item: Send + 'scope>,
+        F: Fn(I::Item) -> T + Send + Sync + 'scope,
+        T: Send + 'scope,
+    {
+        let function = Arc::new(function);
+        Map::new(&self.pool, input.into_iter(), move |item| {
+            let function = function.clone();
+            self.launch(None, move || function(item), WhenFull::LeaveInLine)
+        })
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").field("pool", &self.pool.name()).finish_non_exhaustive()
+    }
+}
+
+/// One scoped submission's options. Start from [`Scope::task`].
+#[derive(Debug)]
+#[must_use = "options do nothing until a task is submitted with them"]
+pub struct ScopedTaskBuilder<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    inner: TaskBuilder<'scope>,
+}
+
+impl<'scope> ScopedTaskBuilder<'scope, '_> {
+    /// As [`TaskBuilder::name`].
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { inner: self.inner.name(name), ..self }
+    }
+
+    /// As [`TaskBuilder::priority`].
+    pub fn priority(self, priority: i32) -> Self {
+        Self { inner: self.inner.priority(priority), ..self }
+    }
+
+    /// As [`Scope::submit`].
+    pub fn submit<F, T>(self, task: F) -> ScopedHandle<'scope, T>
+    where
+        F: FnOnce() -> T + Send + 'scope,
+        T: Send + 'scope,
+    {
+        let handle = self.scope.launch(self.inner.options, task, WhenFull::Wait(Deadline::Never));
+        ScopedHandle { handle, scope: PhantomData }
+    }
+}
+
+/// The right to a scoped task's result. If it is dropped, the scope reports the task's failure.
+pub struct ScopedHandle<'scope, T> {
+    handle: TaskHandle<T>,
+    scope: PhantomData<&'scope ()>,
+}
+
+impl<T> ScopedHandle<'_, T> {
+    /// As [`TaskHandle::join`].
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never started.
+    pub fn join(self) -> Result<T, TaskError> {
+        self.handle.join()
+    }
+
+    /// As [`TaskHandle::wait_timeout`].
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.handle.wait_timeout(timeout)
+    }
+
+    /// As [`TaskHandle::is_finished`].
+    pub fn is_finished(&self) -> bool {
+        self.handle.is_finished()
+    }
+
+    /// As [`TaskHandle::cancel`].
+    pub fn cancel(&self) -> Cancel {
+        self.handle.cancel()
+    }
+
+    /// As [`TaskHandle::cancel_if_queued`].
+    pub fn cancel_if_queued(&self) -> bool {
+        self.handle.cancel_if_queued()
+    }
+}
+
+impl<T> fmt::Debug for ScopedHandle<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ScopedHandle").field(&self.handle).finish()
+    }
+}

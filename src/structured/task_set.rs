@@ -1,0 +1,190 @@
+//! Many handles, yielded as their tasks end.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Wake, Waker};
+use std::time::Duration;
+
+use crate::base::clock::{Clock, Deadline};
+use crate::base::error::TaskError;
+use crate::base::event;
+use crate::base::sync::{Mutex, thread};
+use crate::task::Help;
+use crate::task::handle::TaskHandle;
+
+/// Gives the results of many tasks, from any pools, in the order in which they end.
+///
+/// Dropping the set drops its handles, so each task carries on unless its handle was made
+/// [`cancel_on_drop`](TaskHandle::cancel_on_drop).
+///
+/// ```
+/// use shiftwork::{TaskSet, ThreadPool};
+///
+/// let pool = ThreadPool::fixed(2);
+/// let mut set = TaskSet::new();
+/// for number in 1..=3 {
+///     set.insert(pool.submit(move || number * number)?);
+/// }
+/// let mut sum = 0;
+/// while let Some(square) = set.join_next() {
+///     sum += square?;
+/// }
+/// assert_eq!(sum, 14);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+pub struct TaskSet<T> {
+    /// By order of insertion.
+    handles: BTreeMap<u64, TaskHandle<T>>,
+    inserted: u64,
+    ended: Arc<Mutex<Ended>>,
+    /// This thread has offered its help to the handles before this number.
+    offered: Option<(thread::ThreadId, u64)>,
+}
+
+#[derive(Default)]
+struct Ended {
+    numbers: VecDeque<u64>,
+    waker: Option<Waker>,
+}
+
+/// Tells the set which task has ended.
+struct Notice(u64, Arc<Mutex<Ended>>);
+
+impl Wake for Notice {
+    fn wake(self: Arc<Self>) {
+        let mut ended = self.1.lock();
+        ended.numbers.push_back(self.0);
+        let waker = ended.waker.take();
+        drop(ended);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+}
+
+/// A task's number in the order of insertion, and its outcome.
+pub(super) type Numbered<T> = (u64, Result<T, TaskError>);
+
+impl<T> TaskSet<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self { handles: BTreeMap::new(), inserted: 0, ended: Arc::default(), offered: None }
+    }
+
+    /// Adds a task.
+    pub fn insert(&mut self, mut handle: TaskHandle<T>) {
+        let notice = Waker::from(Arc::new(Notice(self.inserted, self.ended.clone())));
+        if handle.poll_finished(&notice).is_ready() {
+            notice.wake();
+        }
+        self.handles.insert(self.inserted, handle);
+        self.inserted += 1;
+    }
+
+    /// How many results are still to be taken.
+    pub fn len(&self) -> usize {
+        self.handles.len()
+    }
+
+    /// Whether every result has been taken.
+    pub fn is_empty(&self) -> bool {
+        self.handles.is_empty()
+    }
+
+    /// Blocks until a task has ended, and gives its result, or `None` if the set is empty.
+    ///
+    /// On a worker, it runs the set's queued tasks of that pool itself, as [`TaskHandle::join`] does.
+    pub fn join_next(&mut self) -> Option<Result<T, TaskError>> {
+        Some(self.help_until(Deadline::Never)?.1)
+    }
+
+    /// [`join_next`](Self::join_next), but also gives `None` after `timeout`, and never runs a task.
+    /// [`is_empty`](Self::is_empty) tells the two apart.
+    pub fn join_next_timeout(&mut self, timeout: Duration) -> Option<Result<T, TaskError>> {
+        let deadline = self.clock()?.after(timeout);
+        Some(self.wait_until(deadline)?.1)
+    }
+
+    /// [`join_next`](Self::join_next) for async code. Dropping the future loses no result.
+    pub async fn join_next_async(&mut self) -> Option<Result<T, TaskError>> {
+        Some(poll_fn(|context| self.poll_next(context.waker())).await?.1)
+    }
+
+    /// [Cancels](TaskHandle::cancel) every task. Their results, and those of tasks that had
+    /// already ended, can still be taken.
+    pub fn cancel_all(&self) {
+        cancel_all(self.handles.values());
+    }
+
+    pub(super) fn help_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {
+        let me = thread::current().id();
+        let mut next = self.offered.filter(|&(thread, _)| thread == me).map_or(0, |(_, next)| next);
+        for (&number, handle) in self.handles.range(next..) {
+            if !self.ended.lock().numbers.is_empty() || handle.clock().has_passed(deadline) {
+                break;
+            }
+            next = number + 1;
+            if handle.help() == Help::Ran {
+                break;
+            }
+        }
+        self.offered = Some((me, next));
+        self.wait_until(deadline)
+    }
+
+    fn wait_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {
+        self.take_ended()
+            .or_else(|| event::block_on(&self.clock()?, deadline, |waker| self.poll_next(waker))?)
+    }
+
+    fn poll_next(&mut self, waker: &Waker) -> Poll<Option<Numbered<T>>> {
+        let waker = waker.clone();
+        let _dropped_unlocked = self.ended.lock().waker.replace(waker);
+        match self.take_ended() {
+            None if !self.is_empty() => Poll::Pending,
+            next => Poll::Ready(next),
+        }
+    }
+
+    pub(super) fn take_ended(&mut self) -> Option<Numbered<T>> {
+        let number = self.ended.lock().numbers.pop_front()?;
+        Some((number, self.handles.remove(&number)?.join()))
+    }
+
+    fn clock(&self) -> Option<Clock> {
+        Some(self.handles.first_key_value()?.1.clock().clone())
+    }
+}
+
+/// Stops the queued tasks first, so that a worker freed by an interrupt does not start one.
+pub(super) fn cancel_all<'a, T: 'a>(handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>>) {
+    handles.rev().for_each(|handle| _ = handle.cancel());
+}
+
+impl<T> Default for TaskSet<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Extend<TaskHandle<T>> for TaskSet<T> {
+    fn extend<I: IntoIterator<Item = TaskHandle<T>>>(&mut self, handles: I) {
+        handles.into_iter().for_each(|handle| self.insert(handle));
+    }
+}
+
+impl<T> FromIterator<TaskHandle<T>> for TaskSet<T> {
+    fn from_iter<I: IntoIterator<Item = TaskHandle<T>>>(handles: I) -> Self {
+        let mut set = Self::new();
+        set.extend(handles);
+        set
+    }
+}
+
+impl<T> fmt::Debug for TaskSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskSet").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
