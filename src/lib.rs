@@ -7,6 +7,7 @@ mod pool;
 mod queue;
 mod structured;
 mod task;
+mod timed;
 
 #[cfg(test)]
 extern crate self as shiftwork;
@@ -21,6 +22,7 @@ pub use base::error::{ErrorKind, Rejected, TaskError};
 pub use engine::RunState;
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
 pub use engine::stats::Stats;
+pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,
 };
@@ -30,3 +32,4 @@ pub use structured::{
 pub use task::handle::{Cancel, Canceller, TaskHandle};
 pub use task::interrupt;
 pub use task::job::Job;
+pub use timed::{AfterPanic, Periodic, PeriodicHandle, SeriesEnd};

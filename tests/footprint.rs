@@ -51,10 +51,52 @@ fn endless_maps_and_scopes_stay_flat() {
     pool.scope(|scope| scope.map(0..20_000, |number| number).for_each(flat)).unwrap();
 }
 
+fn cancelled_timers_and_met_deadlines_give_their_memory_back() {
+    let pool = ThreadPool::single();
+    let region = Region::new(HEAP);
+    let timers: Vec<_> =
+        (0..100_000).map(|_| pool.schedule(HOUR, holding([0u8; 64])).unwrap()).collect();
+    assert!(timers.into_iter().all(|timer| timer.cancel_if_queued()));
+    (0..10_000).for_each(|_| pool.task().start_within(HOUR).execute(|| ()).unwrap());
+    pool.wait_idle();
+    assert!(bytes_held(&region) < SLACK);
+}
+
+/// How often the threads whose names start with `prefix` have gone to sleep, and how many there are.
+#[cfg(target_os = "linux")]
+fn sleeps(prefix: &str) -> (u64, usize) {
+    let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+    let statuses =
+        threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("status")).ok());
+    let ours: Vec<_> =
+        statuses.filter(|status| status.starts_with(&format!("Name:\t{prefix}"))).collect();
+    let count =
+        |line: &str| line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<u64>().ok();
+    (ours.iter().flat_map(|status| status.lines()).filter_map(count).sum(), ours.len())
+}
+
+#[cfg(target_os = "linux")]
+fn an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need() {
+    let pool = ThreadPool::builder().name("quiet").threads(2).build().unwrap();
+    (0..2).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
+    assert_eq!(sleeps("quiet").1, 2);
+    let timer = pool.schedule(HOUR, || ()).unwrap();
+    // The threads may still be on their way to sleep, so look until they have been still for a while.
+    eventually(|| {
+        let before = sleeps("quiet");
+        !timer.wait_timeout(300 * MS) && sleeps("quiet") == before && before.1 == 3
+    });
+    pool.close();
+    eventually(|| sleeps("quiet").1 == 0);
+}
+
 watched! {
     fn footprint() {
         small_closures_are_stored_inline_and_the_memory_comes_back();
         endless_submitting_and_cancelling_stays_flat();
         endless_maps_and_scopes_stay_flat();
+        cancelled_timers_and_met_deadlines_give_their_memory_back();
+        #[cfg(target_os = "linux")]
+        an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need();
     }
 }

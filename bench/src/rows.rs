@@ -1,7 +1,9 @@
 //! What is measured, and on which pools. In every measure, less is better.
 
+use scheduled_thread_pool::ScheduledThreadPool;
+
 use crate::pools::{Blocking, Crossbeam, Pool, Rayon, Shiftwork, Threadpool, Tokio};
-use crate::work::{overhead, streams, thrift};
+use crate::work::{overhead, streams, thrift, timers};
 
 pub struct Row {
     pub name: String,
@@ -93,6 +95,39 @@ pub fn all() -> Vec<Row> {
             "Peak heap of a map over an endless input",
             &["KiB by 1 million", "KiB by 10 million"],
             vec![entrant("shiftwork", streams::endless_map)],
+        ),
+        row(
+            "timer-churn",
+            "Schedule then cancel, among pending timers",
+            &["ns at 100,000", "ns at 1,000,000"],
+            vec![
+                entrant("shiftwork", timers::churn::<Shiftwork>),
+                entrant("scheduled-thread-pool", timers::churn::<ScheduledThreadPool>),
+            ],
+        ),
+        row(
+            "timer-memory",
+            "Heap held after cancelling 1,000,000 timers",
+            &["KiB"],
+            vec![
+                entrant("shiftwork", timers::memory::<Shiftwork>),
+                entrant("scheduled-thread-pool", timers::memory::<ScheduledThreadPool>),
+            ],
+        ),
+        row(
+            "timer-lateness",
+            "Lateness of 1,000 timers spread over a second",
+            &["µs p50", "µs p99"],
+            vec![
+                entrant("shiftwork", timers::lateness::<Shiftwork>),
+                entrant("scheduled-thread-pool", timers::lateness::<ScheduledThreadPool>),
+            ],
+        ),
+        row(
+            "timer-drift",
+            "Median lateness of run n against first + n ms, over 10 s",
+            &["µs in the first second", "µs in the last"],
+            vec![entrant("shiftwork", timers::drift)],
         ),
     ]);
     rows

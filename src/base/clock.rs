@@ -13,6 +13,7 @@ pub(crate) enum Deadline {
 }
 
 impl Deadline {
+    #[inline]
     pub fn plus(self, delay: Duration) -> Self {
         match self {
             Self::At(time) => time.checked_add(delay).map_or(Self::Never, Self::At),
@@ -28,6 +29,7 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    #[inline]
     pub fn now(&self) -> Instant {
         #[cfg(test)]
         if let Some(hands) = &self.manual {
@@ -36,12 +38,23 @@ impl Clock {
         Instant::now()
     }
 
+    #[inline]
     pub fn after(&self, delay: Duration) -> Deadline {
         Deadline::At(self.now()).plus(delay)
     }
 
     pub fn has_passed(&self, deadline: Deadline) -> bool {
         matches!(deadline, Deadline::At(time) if time <= self.now())
+    }
+
+    /// When to ask to be woken, in order to be awake at `deadline`. Linux adds 50 µs to every sleep.
+    pub fn aim_at(&self, deadline: Deadline) -> Deadline {
+        const SLACK: Duration =
+            Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
+        match deadline {
+            Deadline::At(time) if time > self.now() + SLACK => Deadline::At(time - SLACK),
+            soon_or_never => soon_or_never,
+        }
     }
 
     /// Parks until woken or `deadline`. May return early, so callers ask `has_passed`.

@@ -65,6 +65,7 @@ enum Cause {
 }
 
 impl TaskError {
+    #[inline]
     pub(crate) fn new(kind: ErrorKind) -> Self {
         Self(Cause::Plain(kind))
     }

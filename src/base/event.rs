@@ -63,6 +63,7 @@ impl Event {
         self.state.load(Ordering::Acquire) & SET != 0
     }
 
+    #[inline]
     pub fn set(&self) {
         if self.mark() == Watchers::MustBeWoken {
             self.wake();

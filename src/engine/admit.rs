@@ -9,8 +9,7 @@ use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::policy::admission::Admission;
 use crate::task::entry::Entry;
-use crate::task::header::{Kind, Place};
-use crate::task::job::Job;
+use crate::task::header::{Header, Kind, Place};
 use crate::task::surroundings;
 
 /// What a call does when the pool has no room.
@@ -33,7 +32,7 @@ pub(crate) struct Refused {
 
 impl Engine {
     pub fn admit(&self, entry: Entry, when_full: WhenFull) -> Result<(), Refused> {
-        if entry.priority() == 0 && when_full != WhenFull::UsePermit {
+        if entry.is_ordinary() && when_full != WhenFull::UsePermit {
             self.admit_ordinary(|| entry, when_full)
         } else {
             self.admit_slowly(self.lock(), entry, when_full)
@@ -81,6 +80,12 @@ impl Engine {
             if state.run_state != RunState::Running {
                 return Err(state.refuse(entry, TaskError::new(ErrorKind::ShutDown)));
             }
+            if entry.header().and_then(Header::expiry).is_some() {
+                if let Err(error) = self.need_keeper(&mut state) {
+                    return Err(state.refuse(entry, error));
+                }
+                state.watch_expiry(&entry);
+            }
             let limits = if spawn_error.is_some() {
                 state.limits.without_new_threads()
             } else {
@@ -103,6 +108,7 @@ impl Engine {
                     match launched.map_err(TaskError::spawn_failed) {
                         Ok(()) => {
                             state.stats.accepted += 1;
+                            state.watch_expiry(&entry);
                             state.crew.enter(seat.id, Phase::Mailed(entry));
                             return Ok(());
                         }
@@ -182,8 +188,8 @@ impl Engine {
 
     fn run_in_place(&self, mut state: Locked<'_>, entry: Entry) {
         state.stats.caller_runs += 1;
+        let entry = state.release(entry, Place::Started);
         drop(state);
-        let entry = entry.moved_to(Place::Started);
         surroundings::afresh(Some(self.stop.clone()), || entry.run(self, |_, _| {}))
             .publish()
             .wake();
@@ -192,8 +198,7 @@ impl Engine {
     /// Accepts one task and throws one out, which may be the same.
     fn discard(&self, mut state: Locked<'_>, victim: Entry) {
         state.stats.accepted += 1;
-        state.stats.count_unrun(ErrorKind::Discarded);
-        let job = Job::new(victim, ErrorKind::Discarded, self.shared());
+        let job = self.give_up(&mut state, victim, ErrorKind::Discarded);
         drop(state);
         self.call_on_discard(job);
     }

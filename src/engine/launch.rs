@@ -12,6 +12,7 @@ use crate::base::error::TaskError;
 use crate::base::sync::Ordering;
 use crate::base::sync::thread::{Builder, JoinHandle};
 use crate::base::text::printable;
+use crate::task::header::AtShutdown;
 
 pub(crate) type Spawner =
     dyn Fn(Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync;
@@ -150,7 +151,7 @@ impl State {
             while let Some(entry) = self.queue.pop() {
                 self.abandon(entry, TaskError::spawn_failed(error.clone()));
             }
-            self.refuse_waiters(|| TaskError::spawn_failed(error.clone()));
+            self.refuse_waiters(AtShutdown::Resolve, || TaskError::spawn_failed(error.clone()));
         }
     }
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 use super::Engine;
 use super::crew::{Phase, Seat};
 use super::state::{Chore, State};
+use crate::base::clock::Clock;
 use crate::base::contain::dispose;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Event;
 use crate::base::sync::Ordering;
 use crate::base::text::printable;
-use crate::task::header::Kind;
+use crate::task::header::{AtShutdown, Kind};
 use crate::task::job::Job;
 
 /// How far a pool has come towards its end. The state only advances.
@@ -31,9 +32,17 @@ pub enum RunState {
 }
 
 impl State {
-    fn advance(&mut self, to: RunState) {
-        self.run_state = self.run_state.max(to);
-        self.refuse_waiters(|| TaskError::new(ErrorKind::ShutDown));
+    fn advance(&mut self, to: RunState, clock: &Clock) {
+        if to <= self.run_state {
+            return;
+        }
+        self.catch_up(clock);
+        self.admit_waiters();
+        self.run_state = to;
+        let due_timers =
+            if to == RunState::Shutdown { AtShutdown::Keep } else { AtShutdown::Resolve };
+        self.refuse_waiters(due_timers, || TaskError::new(ErrorKind::ShutDown));
+        self.drop_timers();
     }
 }
 
@@ -58,7 +67,7 @@ impl Engine {
     }
 
     pub fn shutdown(&self) {
-        self.lock().advance(RunState::Shutdown);
+        self.lock().advance(RunState::Shutdown, &self.setup.clock);
     }
 
     pub fn shutdown_now(&self) -> Vec<Job> {
@@ -66,15 +75,14 @@ impl Engine {
         // Marked first, so that a task handed off below starts with its interrupt raised.
         let _woken_below = self.stop.mark();
         state.chores.push(Chore::Set(self.stop.clone()));
-        state.advance(RunState::Stop);
+        state.advance(RunState::Stop, &self.setup.clock);
         state.hand_off();
         let mut jobs = Vec::with_capacity(state.queue.len());
         while let Some(entry) = state.queue.pop() {
             if entry.kind() == Kind::Structured {
                 state.abandon(entry, TaskError::new(ErrorKind::ShutDown));
             } else {
-                state.stats.count_unrun(ErrorKind::ShutDown);
-                jobs.push(Job::new(entry, ErrorKind::ShutDown, self.shared()));
+                jobs.push(self.give_up(&mut state, entry, ErrorKind::ShutDown));
             }
         }
         drop(state);
@@ -105,8 +113,10 @@ impl Engine {
 
     /// Joins every thread that the pool started. It must have terminated.
     pub fn join_threads(&self) {
-        let last = self.lock().crew.last_out.take();
-        dispose(last.map(|thread| thread.join()));
+        let mut state = self.lock();
+        let threads = [state.crew.last_out.take(), state.keeper.thread.take()];
+        drop(state);
+        threads.into_iter().flatten().for_each(|thread| dispose(thread.join()));
     }
 
     pub fn wait_idle(&self) {
@@ -114,7 +124,10 @@ impl Engine {
             !self.tasks_depend_on_caller(),
             "wait_idle was called on one of the pool's own workers, and would wait for itself"
         );
-        let at_rest = self.lock().at_rest.get_or_insert_default().clone();
+        let mut state = self.lock();
+        state.catch_up(&self.setup.clock);
+        let at_rest = state.at_rest.get_or_insert_default().clone();
+        drop(state);
         at_rest.wait();
     }
 

@@ -12,7 +12,7 @@ use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::sync::Mutex;
 use crate::task::entry::Entry;
-use crate::task::header::Place;
+use crate::task::header::{AtShutdown, Place};
 
 /// How a waiter learns its fate.
 pub(super) struct Ticket<R> {
@@ -37,6 +37,8 @@ pub(super) enum Waiter {
     Caller(Entry, Arc<Ticket<Refused>>),
     /// A task whose handle is out already, and hears of a refusal.
     Task(Entry),
+    /// A timer that has fired. It is accepted already.
+    Due(Entry),
     Permit(Arc<Ticket<TaskError>>),
 }
 
@@ -58,7 +60,7 @@ impl Line {
     /// Returns the key for `remove`.
     pub fn join(&mut self, waiter: Waiter) -> u64 {
         self.arrivals += 1;
-        if let Waiter::Caller(entry, _) | Waiter::Task(entry) = &waiter {
+        if let Waiter::Caller(entry, _) | Waiter::Task(entry) | Waiter::Due(entry) = &waiter {
             entry.file_under(Place::Line, self.arrivals);
         }
         self.waiters.insert(self.arrivals, waiter);
@@ -96,6 +98,7 @@ impl State {
         let (entry, notice) = match waiter {
             Waiter::Caller(entry, ticket) => (Some(entry), Some(ticket.decide(None))),
             Waiter::Task(entry) => (Some(entry), None),
+            Waiter::Due(entry) => return Some(entry),
             Waiter::Permit(ticket) => (None, Some(ticket.decide(None))),
         };
         self.chores.extend(notice);
@@ -103,14 +106,27 @@ impl State {
         entry
     }
 
-    pub fn refuse_waiters(&mut self, error: impl Fn() -> TaskError) {
-        while let Some((_, waiter)) = self.line.waiters.pop_first() {
-            let notice = match waiter {
-                Waiter::Caller(entry, ticket) => ticket.decide(Some(self.refuse(entry, error()))),
-                Waiter::Task(entry) => Chore::Abandon(self.refuse(entry, error()).entry, error()),
-                Waiter::Permit(ticket) => ticket.decide(Some(self.reject(error()))),
-            };
-            self.chores.push(notice);
+    /// Empties the line, except of timers if `timers` says so.
+    pub fn refuse_waiters(&mut self, timers: AtShutdown, error: impl Fn() -> TaskError) {
+        for (key, waiter) in std::mem::take(&mut self.line.waiters) {
+            match waiter {
+                Waiter::Caller(entry, ticket) => {
+                    let refused = self.refuse(entry, error());
+                    self.chores.push(ticket.decide(Some(refused)));
+                }
+                Waiter::Task(entry) => {
+                    let error = self.reject(error());
+                    self.abandon_uncounted(entry, error);
+                }
+                Waiter::Due(_) if timers == AtShutdown::Keep => {
+                    _ = self.line.waiters.insert(key, waiter)
+                }
+                Waiter::Due(entry) => self.abandon(entry, error()),
+                Waiter::Permit(ticket) => {
+                    let error = self.reject(error());
+                    self.chores.push(ticket.decide(Some(error)));
+                }
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use super::Engine;
 use super::context::Callee;
 use super::state::{Chore, State};
 use super::stats::Endings;
+use crate::base::error::TaskError;
 use crate::base::sync::MutexGuard;
 use crate::queue::Chunk;
 use crate::task::entry::Entry;
@@ -39,59 +40,58 @@ impl<'a> Locked<'a> {
         Self { engine, state: Some(state) }
     }
 
-    /// Reconciles, lends and unlocks. The caller must do the chores returned.
-    fn release(&mut self) -> Vec<Chore> {
-        let Some(mut state) = self.state.take() else { return Vec::new() };
+    /// Reconciles, lends and unlocks. Adds what is left to do to the two lists.
+    fn unlock(&mut self, chores: &mut Vec<Chore>, abandoned: &mut Vec<(Entry, TaskError)>) {
+        let Some(mut state) = self.state.take() else { return };
         let searcher = state.reconcile();
         if state.can_lend() {
             state.queue.lend(&mut self.engine.outlet.lock_brief().loan);
             state.lent = true;
         }
-        let chores = mem::take(&mut state.chores);
+        take_all(&mut state.chores, chores);
+        take_all(&mut state.abandoned, abandoned);
         drop(state);
         if let Some(parker) = searcher {
             parker.unpark();
         }
-        chores
     }
 }
 
+#[inline]
+fn take_all<T>(from: &mut Vec<T>, to: &mut Vec<T>) {
+    if to.is_empty() && !from.is_empty() {
+        mem::swap(from, to);
+    } else if !from.is_empty() {
+        to.extend(mem::take(from));
+    }
+}
+
+/// Does first what others wait for, and last the destructors and hooks, which may be slow.
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        let chores = self.release();
-        if !chores.is_empty() {
-            self.engine.do_chores(chores);
-        }
-    }
-}
-
-impl Engine {
-    /// Does first what others wait for, and last the destructors and hooks, which may be slow.
-    fn do_chores(&self, mut chores: Vec<Chore>) {
-        let mut abandoned = Vec::new();
+        let (mut chores, mut abandoned) = (Vec::new(), Vec::new());
+        self.unlock(&mut chores, &mut abandoned);
         let mut terminate = false;
         while !chores.is_empty() {
             let mut launch = None;
             for chore in mem::take(&mut chores) {
                 match chore {
                     Chore::Unpark(parker) => parker.unpark(),
-
                     Chore::Set(event) => event.set(),
                     Chore::Launch(seat) => launch = Some(seat),
-                    Chore::Abandon(entry, error) => abandoned.push((entry, error)),
                     Chore::Terminate => terminate = true,
                 }
             }
             // One launch leads to the next. Looping keeps a thousand of them off the stack.
             if let Some(seat) = launch {
-                chores = self.launch(&seat).0.release();
+                self.engine.launch(&seat).0.unlock(&mut chores, &mut abandoned);
             }
         }
         for (entry, error) in abandoned {
-            self.call(Callee::Hook, || entry.abandon(error));
+            self.engine.call(Callee::Hook, || entry.abandon(error));
         }
         if terminate {
-            self.terminate();
+            self.engine.terminate();
         }
     }
 }

@@ -13,6 +13,7 @@ mod admit;
 mod context;
 mod crew;
 pub(crate) mod hooks;
+mod keeper;
 mod launch;
 mod lifecycle;
 mod line;
@@ -21,6 +22,7 @@ mod permits;
 mod settings;
 mod state;
 pub(crate) mod stats;
+mod timers;
 mod tracked;
 mod withdraw;
 mod worker;
@@ -33,6 +35,7 @@ pub(crate) use admit::{Refused, WhenFull};
 pub(crate) use launch::Spawner;
 pub use lifecycle::RunState;
 pub(crate) use permits::Request;
+pub(crate) use timers::Setting;
 
 use crate::base::clock::Clock;
 use crate::base::config::Config;
@@ -54,6 +57,9 @@ pub(crate) struct Setup {
     pub spawner: Option<Box<Spawner>>,
     pub hooks: Hooks,
     pub clock: Clock,
+    /// An impossible size makes the timer's thread fail to start.
+    #[cfg(test)]
+    pub keeper_stack: Option<usize>,
 }
 
 pub(crate) struct Engine {

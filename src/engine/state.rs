@@ -5,14 +5,18 @@ use std::sync::Arc;
 use super::RunState;
 use super::admit::Refused;
 use super::crew::{Crew, Phase, Purpose, Seat};
+use super::keeper::Keeper;
 use super::line::Line;
 use super::stats::Stats;
+use super::timers::ByTime;
+use crate::base::clock::Deadline;
 use crate::base::config::{Config, WakeOrder};
 use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::parker::Parker;
 use crate::policy::admission::{Limits, Load};
-use crate::queue::RankedQueue;
+use crate::queue::{Heap, RankedQueue};
+use crate::task::cell::Task;
 use crate::task::entry::Entry;
 use crate::task::header::Place;
 
@@ -29,6 +33,10 @@ pub(super) struct State {
     pub limits: Limits,
     pub run_state: RunState,
     pub line: Line,
+    pub timers: Heap<Deadline, Arc<dyn Task>>,
+    /// Tasks with `start_within`, once they are waiting for a worker.
+    pub expiries: ByTime,
+    pub keeper: Keeper,
     /// Units of room that `Permit`s hold.
     pub permits: usize,
     /// Tasks that workers are running from inside other tasks or hooks.
@@ -38,6 +46,8 @@ pub(super) struct State {
     /// What `wait_idle` callers wait on.
     pub at_rest: Option<Arc<Event>>,
     pub chores: Vec<Chore>,
+    /// Tasks to resolve after the unlock, once the chores are done.
+    pub abandoned: Vec<(Entry, TaskError)>,
 }
 
 /// Work that was decided under the lock and must be done outside it.
@@ -45,7 +55,6 @@ pub(super) enum Chore {
     Unpark(Arc<Parker>),
     Set(Arc<Event>),
     Launch(Arc<Seat>),
-    Abandon(Entry, TaskError),
     Terminate,
 }
 
@@ -61,11 +70,15 @@ impl State {
             config,
             run_state: RunState::Running,
             line: Line::default(),
+            timers: Heap::default(),
+            expiries: ByTime::default(),
+            keeper: Keeper::default(),
             permits: 0,
             nested: 0,
             spawn_failed: false,
             at_rest: None,
             chores: Vec::new(),
+            abandoned: Vec::new(),
         }
     }
 
@@ -86,8 +99,18 @@ impl State {
 
     /// Workers beyond this leave. It is 0 once a shutdown has nothing left to finish.
     pub fn thread_limit(&self) -> usize {
-        let finished = self.run_state != RunState::Running && self.queue.len() == 0;
-        if finished { 0 } else { self.limits.max }
+        if self.is_finished() { 0 } else { self.limits.max }
+    }
+
+    /// Whether the pool is shut down, and holds no task that has yet to be given to a worker.
+    pub fn is_finished(&self) -> bool {
+        self.run_state != RunState::Running
+            && self.queue.len() + self.line.len() + self.timers.len() == 0
+    }
+
+    /// Whether the workers have gone for good. Until then, a running task may set another timer.
+    pub fn has_wound_down(&self) -> bool {
+        self.is_finished() && self.crew.is_empty()
     }
 
     #[inline(always)]
@@ -124,14 +147,31 @@ impl State {
         }
     }
 
+    /// Every unstarted task passes through here when the pool stops holding it.
+    #[inline]
+    pub fn release(&mut self, entry: Entry, to: Place) -> Entry {
+        if let Some(task) = entry.header() {
+            if let Some(expiry) = task.expiry() {
+                self.expiries.remove(expiry, task);
+            }
+            task.move_to(to);
+        }
+        entry
+    }
+
     /// Resolves an accepted task that will not run, and counts it.
     pub fn abandon(&mut self, entry: Entry, error: TaskError) {
         self.stats.count_unrun(error.kind());
-        self.chores.push(Chore::Abandon(entry.moved_to(Place::InHand), error));
+        self.abandon_uncounted(entry, error);
+    }
+
+    pub fn abandon_uncounted(&mut self, entry: Entry, error: TaskError) {
+        let entry = self.release(entry, Place::InHand);
+        self.abandoned.push((entry, error));
     }
 
     pub fn refuse(&mut self, entry: Entry, error: TaskError) -> Refused {
-        Refused { entry: entry.moved_to(Place::InHand), error: self.reject(error) }
+        Refused { entry: self.release(entry, Place::InHand), error: self.reject(error) }
     }
 
     pub fn reject(&mut self, error: TaskError) -> TaskError {
@@ -150,6 +190,7 @@ impl State {
             self.dismiss_surplus();
         }
         self.grow();
+        self.alert_keeper();
         if self.at_rest.is_some() && self.is_at_rest() {
             self.chores.extend(self.at_rest.take().map(Chore::Set));
         }
@@ -163,7 +204,10 @@ impl State {
 
     /// Whether workers may take tasks without this lock: so long as nothing hangs on each one taken.
     pub fn can_lend(&self) -> bool {
-        self.queue.can_lend() && self.line.is_empty() && self.crew.threads() <= self.limits.max
+        self.queue.can_lend()
+            && self.line.is_empty()
+            && self.expiries.is_empty()
+            && self.crew.threads() <= self.limits.max
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -190,7 +234,7 @@ impl State {
     }
 
     fn try_terminate(&mut self) {
-        if self.run_state < RunState::Tidying && self.thread_limit() == 0 && self.crew.is_empty() {
+        if self.run_state < RunState::Tidying && self.has_wound_down() && !self.keeper.is_alive() {
             self.run_state = RunState::Tidying;
             self.chores.push(Chore::Terminate);
         }

@@ -8,7 +8,7 @@ use crate::task::cell::Ending;
 /// A pool's gauges, and its counters since it was built.
 ///
 /// At rest, `accepted` equals `completed + panicked + cancelled + discarded + expired + shed +
-/// drained + active + queued`. Under load, a task on its way to a worker is in none of these.
+/// drained + active + queued`, plus timers not yet queued. Under load, a task on its way to a worker is in none of these.
 ///
 /// ```
 /// let pool = shiftwork::ThreadPool::single();

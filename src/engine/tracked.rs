@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Engine, Refused, WhenFull};
+use crate::base::clock::Deadline;
 use crate::task::cell::{Cell, Interest, Task, Yields};
 use crate::task::entry::Entry;
 use crate::task::handle::TaskHandle;
@@ -13,11 +14,32 @@ impl Engine {
     pub fn make_cell<F, T>(
         &self,
         kind: Kind,
-        options: Option<Box<Options>>,
+        mut options: Option<Box<Options>>,
         task: F,
         interest: Interest,
     ) -> Arc<Cell<F, T>> {
+        self.start_expiry(&mut options);
         Cell::new(Header::new(kind, options), task, interest)
+    }
+
+    pub fn make_timer_cell<F, T>(
+        &self,
+        due: Deadline,
+        mut options: Option<Box<Options>>,
+        task: F,
+        interest: Interest,
+    ) -> Arc<Cell<F, T>> {
+        if let Some(options) = &mut options {
+            options.start_expiry(|| due);
+        }
+        self.make_cell(Kind::Scheduled, options, task, interest)
+    }
+
+    #[inline]
+    pub fn start_expiry(&self, options: &mut Option<Box<Options>>) {
+        if let Some(options) = options {
+            options.start_expiry(|| Deadline::At(self.setup.clock.now()));
+        }
     }
 
     /// Submits for a call that has no `Rejected` to return: a refusal goes to the handle.

@@ -133,6 +133,12 @@ impl Engine {
         let clock = &self.setup.clock;
         loop {
             let mut state = self.lock();
+            state.catch_up(clock);
+            if !state.abandoned.is_empty() {
+                // Destructors may be slow, so the worker runs them while it is neither free nor holding a task.
+                state.crew.occupy(seat.id);
+                continue;
+            }
             let step = state.next_step(seat.id, clock, *streak);
             let published = finished.take().map(|finished| {
                 state.stats.count_ending(finished.ending);
@@ -163,7 +169,7 @@ impl Engine {
 impl State {
     fn next_step(&mut self, id: usize, clock: &Clock, streak: Streak) -> Step {
         if let Some(entry) = self.crew.take_mail(id, Phase::Busy) {
-            return Step::Run(entry.moved_to(Place::Started));
+            return Step::Run(self.release(entry, Place::Started));
         }
         let dismissed = matches!(self.crew.phase(id), Phase::Leaving);
         if dismissed || self.crew.threads() > self.thread_limit() {
@@ -173,22 +179,33 @@ impl State {
         // A sleeper that nobody roused leaves the queue to the searcher, and so keeps its idle time.
         if matches!(self.crew.phase(id), Phase::Idle) {
             if let Some(deadline) = self.sleep_until(id, clock) {
-                return Step::Sleep(deadline);
+                return self.sleep(id, deadline, clock);
             }
         }
         if let Some(entry) = self.queue.pop() {
             self.crew.enter(id, Phase::Busy);
-            return Step::Run(entry.moved_to(Place::Started));
+            return Step::Run(self.release(entry, Place::Started));
         }
-        let (phase, step) = match self.sleep_until(id, clock) {
-            None => (Phase::Leaving, Step::Leave),
-            Some(_) if streak.is_burst() && !self.crew.has_searcher() => {
-                (Phase::Searching, Step::Linger)
-            }
-            Some(deadline) => (Phase::Idle, Step::Sleep(deadline)),
+        let Some(deadline) = self.sleep_until(id, clock) else {
+            self.crew.enter(id, Phase::Leaving);
+            return Step::Leave;
         };
-        self.crew.enter(id, phase);
-        step
+        if streak.is_burst() && !self.crew.has_searcher() {
+            self.crew.enter(id, Phase::Searching);
+            return Step::Linger;
+        }
+        self.crew.enter(id, Phase::Idle);
+        self.sleep(id, deadline, clock)
+    }
+
+    /// The worker that would get the next timer wakes for it by itself, which halves its lateness.
+    fn sleep(&self, id: usize, retirement: Deadline, clock: &Clock) -> Step {
+        let is_next = self.crew.next_idle(self.config.wake_order) == Some(id);
+        Step::Sleep(if is_next {
+            retirement.min(clock.aim_at(self.next_due()))
+        } else {
+            retirement
+        })
     }
 
     /// When a worker with nothing to do retires, or `None` if that is now.

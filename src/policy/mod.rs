@@ -1,4 +1,5 @@
 //! Decisions, as pure functions: no threads, no locks and no clock reads.
 
 pub(crate) mod admission;
+pub(crate) mod cadence;
 pub(crate) mod retirement;

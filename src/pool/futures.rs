@@ -92,7 +92,8 @@ struct Unsent<F> {
 }
 
 impl<F, T> Run<F, T> {
-    fn new(builder: TaskBuilder<'_>, task: F, when_full: WhenFull) -> Self {
+    fn new(mut builder: TaskBuilder<'_>, task: F, when_full: WhenFull) -> Self {
+        builder.pool.engine.start_expiry(&mut builder.options);
         let unsent = Unsent {
             engine: builder.pool.engine.clone(),
             options: builder.options,

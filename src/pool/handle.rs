@@ -103,7 +103,7 @@ impl PoolHandle {
         Ok(started)
     }
 
-    /// Blocks until no task is queued or running. The pool stays open. Permits do not count.
+    /// Blocks until no task is queued or running. The pool stays open. Permits, and timers not yet due, do not count.
     ///
     /// # Panics
     ///
@@ -118,6 +118,9 @@ impl PoolHandle {
     }
 
     /// Refuses new tasks, and lets accepted ones finish. It does not wait.
+    ///
+    /// Timers that are not yet due resolve as `ShutDown`, unless they were
+    /// [kept](crate::TaskBuilder::keep_on_shutdown).
     pub fn shutdown(&self) {
         self.engine.shutdown();
     }
@@ -125,7 +128,8 @@ impl PoolHandle {
     /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
     /// in queue order. It does not wait.
     ///
-    /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`.
+    /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`,
+    /// as do timers that are not yet queued.
     pub fn shutdown_now(&self) -> Vec<Job> {
         self.engine.shutdown_now()
     }

@@ -10,7 +10,7 @@ use crate::task::Home;
 use crate::task::cell::{Cell, Interest, Task};
 use crate::task::entry::Entry;
 use crate::task::handle::TaskHandle;
-use crate::task::header::{Kind, Options};
+use crate::task::header::{Expiry, Kind, Options};
 use crate::task::inline::Fitted;
 
 impl PoolHandle {
@@ -117,6 +117,16 @@ impl TaskBuilder<'_> {
     /// A running task is never preempted.
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.get_or_insert_default().priority = priority;
+        self
+    }
+
+    /// If the task has not started within `allowed`, it resolves as `Expired` and frees its place,
+    /// even while every worker is blocked.
+    ///
+    /// The time runs from the call that submits, any wait for room included; for a timer, from
+    /// when it is due. It needs the timer's thread, so the call can fail as `SpawnFailed`.
+    pub fn start_within(mut self, allowed: Duration) -> Self {
+        self.options.get_or_insert_default().expiry = Some(Expiry::Within(allowed));
         self
     }
 

@@ -2,7 +2,9 @@
 
 mod chunk;
 mod fifo;
+mod heap;
 mod ranked;
 
 pub(crate) use chunk::Chunk;
+pub(crate) use heap::{Heap, Indexed};
 pub(crate) use ranked::{Position, RankedQueue};

@@ -119,19 +119,33 @@ impl<T> TaskSet<T> {
     }
 
     pub(super) fn help_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {
+        loop {
+            let next_offer = self.offer_help(deadline);
+            let ended = self.wait_until(deadline.min(next_offer));
+            if ended.is_some() || self.is_empty() || next_offer >= deadline {
+                return ended;
+            }
+        }
+    }
+
+    /// Runs one task if that falls to this thread. Returns when a timer will next need the offer.
+    fn offer_help(&mut self, deadline: Deadline) -> Deadline {
         let me = thread::current().id();
         let mut next = self.offered.filter(|&(thread, _)| thread == me).map_or(0, |(_, next)| next);
+        let mut next_offer = Deadline::Never;
         for (&number, handle) in self.handles.range(next..) {
             if !self.ended.lock().numbers.is_empty() || handle.clock().has_passed(deadline) {
                 break;
             }
-            next = number + 1;
-            if handle.help() == Help::Ran {
-                break;
+            match handle.help() {
+                Help::Ran => break,
+                Help::NotBefore(due) => next_offer = next_offer.min(due),
+                Help::NotNeeded if next_offer == Deadline::Never => next = number + 1,
+                Help::NotNeeded => {}
             }
         }
         self.offered = Some((me, next));
-        self.wait_until(deadline)
+        next_offer
     }
 
     fn wait_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {

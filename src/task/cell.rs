@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::Home;
 use super::header::Header;
-use crate::base::contain::{catch, dispose};
+use crate::base::contain::{catch, contain, dispose};
 use crate::base::error::TaskError;
 use crate::base::sync::Mutex;
 
@@ -42,6 +42,19 @@ impl Interest {
     }
 }
 
+/// What a cell runs: a closure, or a periodic run, which must also hear when it will not happen.
+pub(crate) trait Work<T>: Send + Sized {
+    fn perform(self) -> T;
+
+    fn forgo(self) {}
+}
+
+impl<F: FnOnce() -> T + Send, T> Work<T> for F {
+    fn perform(self) -> T {
+        self()
+    }
+}
+
 /// The side of a cell that the pool holds.
 pub(crate) trait Task: Send + Sync {
     fn header(&self) -> &Header;
@@ -51,6 +64,9 @@ pub(crate) trait Task: Send + Sync {
 
     /// Drops the closure unrun, and resolves the handle with `error`.
     fn abandon(&self, error: TaskError);
+
+    /// Whether `abandon` runs user code.
+    fn has_destructor(&self) -> bool;
 
     /// Lowers the interest in the outcome. If that has come and is no longer wanted, this drops a
     /// value, or returns an error.
@@ -95,7 +111,11 @@ impl<F, T> Cell<F, T> {
 
     /// Only the task's holder may call this, once.
     pub fn take_closure(&self) -> F {
-        match mem::replace(&mut self.body.lock().0, Stage::Empty) {
+        self.swap_closure(Stage::Empty)
+    }
+
+    fn swap_closure(&self, next: Stage<F, T>) -> F {
+        match mem::replace(&mut self.body.lock().0, next) {
             Stage::Closure(closure) => closure,
             _ => unreachable!("a task has one holder"),
         }
@@ -124,20 +144,24 @@ impl<F, T> Cell<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Task for Cell<F, T> {
+impl<F: Work<T>, T: Send> Task for Cell<F, T> {
     fn header(&self) -> &Header {
         &self.header
     }
 
     fn run(&self) -> (Ending, Interest) {
-        let outcome = catch(self.take_closure()).map_err(TaskError::panicked);
+        let outcome = catch(|| self.take_closure().perform()).map_err(TaskError::panicked);
         (Ending::of(&outcome), self.store(outcome))
     }
 
     fn abandon(&self, error: TaskError) {
-        dispose(self.take_closure());
-        self.store(Err(error));
+        let closure = self.swap_closure(Stage::Outcome(Err(error)));
+        contain(|| closure.forgo());
         self.header.done.set();
+    }
+
+    fn has_destructor(&self) -> bool {
+        mem::needs_drop::<F>()
     }
 
     fn relinquish(&self, remaining: Interest) -> Option<TaskError> {
@@ -149,7 +173,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Task for Cell<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Yields<T> for Cell<F, T> {
+impl<F: Work<T>, T: Send> Yields<T> for Cell<F, T> {
     fn take(&self) -> Option<Result<T, TaskError>> {
         self.take_outcome(Interest::Unwanted)
     }

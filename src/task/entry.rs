@@ -42,16 +42,23 @@ impl Entry {
         self.header().map_or(0, Header::priority)
     }
 
-    pub fn kind(&self) -> Kind {
-        self.header().map_or(Kind::Single, |header| header.kind)
+    /// Whether the task asks nothing of the queue but a place at the back.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        self.header()
+            .and_then(Header::options)
+            .is_none_or(|options| options.priority == 0 && options.expiry.is_none())
     }
 
-    #[inline]
-    pub fn moved_to(self, place: Place) -> Self {
-        if let Some(header) = self.header() {
-            header.move_to(place);
+    pub fn has_destructor(&self) -> bool {
+        match self {
+            Self::Plain(_) => true,
+            Self::Tracked(task) => task.has_destructor(),
         }
-        self
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.header().map_or(Kind::Single, |header| header.kind)
     }
 
     #[inline]

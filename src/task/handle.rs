@@ -7,9 +7,9 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use super::cell::{Interest, Task, Yields};
-use super::header::{Header, Place};
+use super::header::{Header, Kind, Place};
 use super::{Help, Home};
-use crate::base::clock::Clock;
+use crate::base::clock::{Clock, Deadline};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Watch;
 
@@ -63,15 +63,14 @@ impl<T> TaskHandle<T> {
 
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
     ///
-    /// On a worker of the same pool, a task that is still queued runs here and now, so parents
+    /// On a worker of the same pool, a task that is still queued runs here and now (a timer, once due), so parents
     /// that wait for their children cannot deadlock the pool. No other task is ever run.
     ///
     /// # Errors
     ///
     /// If the task panicked or never started. [`TaskError::kind`] tells which.
     pub fn join(mut self) -> Result<T, TaskError> {
-        self.help();
-        self.header().done.wait();
+        wait(self.header(), &*self.home);
         self.take()
     }
 
@@ -139,6 +138,18 @@ impl<T> TaskHandle<T> {
     }
 }
 
+/// Blocks until the task has ended, and runs it if that falls to this thread.
+#[inline]
+pub(crate) fn wait(task: &Header, home: &dyn Home) {
+    while !task.done.is_set() {
+        let next_offer = match home.help(task) {
+            Help::NotBefore(due) => due,
+            Help::Ran | Help::NotNeeded => Deadline::Never,
+        };
+        task.done.wait_until(home.clock(), next_offer);
+    }
+}
+
 fn prevent(task: &(impl Task + ?Sized), home: &dyn Home) -> bool {
     let header = task.header();
     if header.place() == Place::Started {
@@ -155,7 +166,7 @@ fn prevent(task: &(impl Task + ?Sized), home: &dyn Home) -> bool {
     claimed
 }
 
-fn cancel(task: &(impl Task + ?Sized), home: &dyn Home) -> Cancel {
+pub(crate) fn cancel(task: &(impl Task + ?Sized), home: &dyn Home) -> Cancel {
     let header = task.header();
     if prevent(task, home) {
         Cancel::Prevented
@@ -180,7 +191,12 @@ impl<T> Future for TaskHandle<T> {
 
 impl<T> Drop for TaskHandle<T> {
     fn drop(&mut self) {
-        if self.on_drop == OnDrop::Nothing {
+        let task = self.header();
+        // A task that never ran leaves no value or panic, and only a scope would look for its error.
+        let left_nothing = || {
+            task.done.is_set() && task.place() != Place::Started && task.kind != Kind::Structured
+        };
+        if self.on_drop == OnDrop::Nothing || left_nothing() {
             return;
         }
         self.cell.header().done.unwatch(&mut self.watch);

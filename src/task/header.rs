@@ -1,5 +1,8 @@
 //! The part of a tracked task that does not depend on its types.
 
+use std::time::{Duration, Instant};
+
+use crate::base::clock::Deadline;
 use crate::base::event::Event;
 use crate::base::sync::{AtomicU8, AtomicU64, Ordering};
 
@@ -8,6 +11,33 @@ use crate::base::sync::{AtomicU8, AtomicU64, Ordering};
 pub(crate) struct Options {
     pub name: Option<String>,
     pub priority: i32,
+    pub expiry: Option<Expiry>,
+    pub at_shutdown: AtShutdown,
+}
+
+/// When an unstarted task expires.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Expiry {
+    /// The time has not begun to run.
+    Within(Duration),
+    At(Deadline),
+}
+
+/// What a graceful shutdown does with a timer that is not yet due.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum AtShutdown {
+    #[default]
+    Resolve,
+    Keep,
+}
+
+impl Options {
+    /// Starts the time allowed by `start_within`, unless it runs already.
+    pub fn start_expiry(&mut self, from: impl FnOnce() -> Deadline) {
+        if let Some(Expiry::Within(allowed)) = self.expiry {
+            self.expiry = Some(Expiry::At(from().plus(allowed)));
+        }
+    }
 }
 
 /// The call that made a task.
@@ -16,15 +46,18 @@ pub(crate) enum Kind {
     Single,
     /// Part of a scope, map or batch. It may borrow, so it never leaves the pool as a `Job`.
     Structured,
+    Scheduled,
 }
 
 /// Who holds a task. Its holder alone may start or abandon it, which gives each task one fate.
 ///
-/// A task leaves `Line`, `Queue` and `Mail` only under a pool lock, and `Job` only by `claim_job`.
+/// A task leaves `Timer`, `Line`, `Queue` and `Mail` only under a pool lock, and `Job` only by `claim_job`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
     /// Some thread is submitting it, or resolving it unrun.
     InHand,
+    /// It is not yet due.
+    Timer,
     /// It waits for room.
     Line,
     Queue,
@@ -36,8 +69,8 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    const ALL: [Self; 6] =
-        [Self::InHand, Self::Line, Self::Queue, Self::Mail, Self::Job, Self::Started];
+    const ALL: [Self; 7] =
+        [Self::InHand, Self::Timer, Self::Line, Self::Queue, Self::Mail, Self::Job, Self::Started];
 }
 
 #[derive(Debug)]
@@ -79,10 +112,24 @@ impl Header {
         self.options().map_or(0, |options| options.priority)
     }
 
+    #[inline]
+    pub fn expiry(&self) -> Option<Instant> {
+        match self.options()?.expiry? {
+            Expiry::At(Deadline::At(time)) => Some(time),
+            _ => None,
+        }
+    }
+
+    pub fn at_shutdown(&self) -> AtShutdown {
+        self.options().map_or(AtShutdown::default(), |options| options.at_shutdown)
+    }
+
+    #[inline]
     pub fn place(&self) -> Place {
         Place::ALL[usize::from(self.place.load(Ordering::Acquire))]
     }
 
+    #[inline]
     pub fn key(&self) -> u64 {
         self.key.load(Ordering::Relaxed)
     }

@@ -33,9 +33,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// Called under the pool's lock, so that a canceller finds the task in the pool or here.
     pub(crate) fn new(entry: Entry, if_dropped: ErrorKind, home: Arc<dyn Home>) -> Self {
-        Self { entry: Some(entry.moved_to(Place::Job)), if_dropped, home }
+        Self { entry: Some(entry), if_dropped, home }
     }
 
     /// Runs the task on this thread, unless it has been cancelled.

@@ -10,7 +10,7 @@ pub mod interrupt;
 pub(crate) mod job;
 pub(crate) mod surroundings;
 
-use crate::base::clock::Clock;
+use crate::base::clock::{Clock, Deadline};
 use crate::base::contain::Payload;
 use header::Header;
 
@@ -20,6 +20,8 @@ pub(crate) enum Help {
     Ran,
     /// The task is some other thread's to run.
     NotNeeded,
+    /// The task is a timer. Offer again at this time.
+    NotBefore(Deadline),
 }
 
 /// What a handle needs from the pool that accepted its task.

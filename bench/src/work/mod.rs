@@ -3,6 +3,7 @@
 pub mod overhead;
 pub mod streams;
 pub mod thrift;
+pub mod timers;
 
 use std::hint::black_box;
 use std::thread;

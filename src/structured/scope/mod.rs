@@ -117,6 +117,11 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
         Self { inner: self.inner.priority(priority), ..self }
     }
 
+    /// As [`TaskBuilder::start_within`].
+    pub fn start_within(self, allowed: Duration) -> Self {
+        Self { inner: self.inner.start_within(allowed), ..self }
+    }
+
     /// As [`Scope::submit`].
     pub fn submit<F, T>(self, task: F) -> ScopedHandle<'scope, T>
     where

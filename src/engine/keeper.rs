@@ -1,0 +1,157 @@
+//! The timer's thread. It starts on first need, and sleeps until the next thing is due.
+//!
+//! It runs no task. Destructors, which may be slow, go to a small inner pool whose threads exist
+//! only while there are some to run.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::context::Callee;
+use super::state::{Chore, State};
+use super::{Engine, Setup, WhenFull};
+use crate::base::clock::Deadline;
+use crate::base::config::{Config, Growth};
+use crate::base::error::TaskError;
+use crate::base::parker::Parker;
+use crate::base::sync::thread::{Builder, JoinHandle};
+use crate::base::text::printable;
+use crate::task::entry::Entry;
+use crate::task::inline::Fitted;
+
+#[derive(Default)]
+pub(super) struct Keeper {
+    phase: Phase,
+    pub thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Unstarted,
+    /// It will look at the pool by this time, unprompted.
+    Watching(Arc<Parker>, Deadline),
+    /// It has seen the pool finish, and waits for its helpers.
+    Leaving,
+    Gone,
+}
+
+impl Keeper {
+    pub fn is_alive(&self) -> bool {
+        matches!(self.phase, Phase::Watching(..) | Phase::Leaving)
+    }
+
+    pub fn will_look_by(&self, time: Deadline) -> bool {
+        matches!(self.phase, Phase::Watching(_, look) if look <= time)
+    }
+
+    pub fn has_left(&self) -> bool {
+        matches!(self.phase, Phase::Leaving | Phase::Gone)
+    }
+}
+
+impl State {
+    fn next_look(&self) -> Deadline {
+        self.next_due().min(self.expiries.first().map_or(Deadline::Never, Deadline::At))
+    }
+
+    /// Wakes the timer's thread if it would otherwise look too late.
+    #[inline]
+    pub fn alert_keeper(&mut self) {
+        let Phase::Watching(parker, look) = &self.keeper.phase else { return };
+        let next = self.next_look();
+        if next < *look || self.has_wound_down() {
+            self.chores.push(Chore::Unpark(parker.clone()));
+            self.keeper.phase = Phase::Watching(parker.clone(), next);
+        }
+    }
+}
+
+impl Engine {
+    /// Starts the thread under the lock. That happens once and runs no user code, and it means
+    /// that no timer is ever accepted without a thread to fire it.
+    pub(super) fn need_keeper(&self, state: &mut State) -> Result<(), TaskError> {
+        if !matches!(state.keeper.phase, Phase::Unstarted) {
+            return Ok(());
+        }
+        let (engine, parker) = (self.shared(), Arc::new(Parker::default()));
+        let phase = Phase::Watching(parker.clone(), Deadline::Never);
+        let builder = Builder::new().name(format!("{}-timer", printable(&self.name)));
+        #[cfg(test)]
+        let builder = self.setup.keeper_stack.into_iter().fold(builder, Builder::stack_size);
+        let thread = builder.spawn(move || engine.keep_time(&parker)).map_err(|error| {
+            state.stats.spawn_failures += 1;
+            TaskError::spawn_failed(Arc::new(error))
+        })?;
+        state.keeper = Keeper { phase, thread: Some(thread) };
+        Ok(())
+    }
+
+    fn keep_time(self: Arc<Self>, parker: &Arc<Parker>) {
+        self.adopt_thread();
+        let helpers = Helpers { owner: &self, pool: OnceCell::new() };
+        loop {
+            let mut state = self.lock();
+            state.catch_up(&self.setup.clock);
+            let expired = std::mem::take(&mut state.abandoned);
+            let (finished, look) = (state.has_wound_down(), state.next_look());
+            state.keeper.phase =
+                if finished { Phase::Leaving } else { Phase::Watching(parker.clone(), look) };
+            drop(state);
+            for (entry, error) in expired {
+                if entry.has_destructor() {
+                    helpers.run(|| entry.abandon(error));
+                } else {
+                    entry.abandon(error);
+                }
+            }
+            if finished {
+                break;
+            }
+            self.setup.clock.park(parker, look);
+        }
+        helpers.close();
+        self.lock().keeper.phase = Phase::Gone;
+    }
+}
+
+/// Runs user code on behalf of the timer's thread.
+struct Helpers<'a> {
+    owner: &'a Arc<Engine>,
+    pool: OnceCell<Arc<Engine>>,
+}
+
+impl Helpers<'_> {
+    /// So many destructors can be stuck before an expired task's handle waits for one.
+    const MAX: usize = 16;
+
+    fn run(&self, code: impl FnOnce() + Send + 'static) {
+        let pool = self.pool.get_or_init(|| {
+            let config = Config {
+                growth: Growth::ThreadsFirst,
+                keep_alive: Duration::from_secs(1),
+                ..Config::default()
+            };
+            let setup =
+                Setup { name: Some(format!("{}-timer", self.owner.name)), ..Setup::default() };
+            Engine::new(config.with_threads(None, Some(Self::MAX)), setup)
+        });
+        let owner = self.owner.clone();
+        let job = Fitted::new(move || {
+            owner.adopt_thread();
+            owner.call(Callee::Hook, code);
+        });
+        // With no thread to be had, late is better than never.
+        if let Err(refused) = pool.admit(Entry::Plain(job.erase()), WhenFull::Fail) {
+            refused.entry.run(&**pool, |_, _| {}).publish().wake();
+        }
+    }
+
+    fn close(self) {
+        if let Some(pool) = self.pool.get() {
+            pool.shutdown();
+            pool.terminated.wait();
+            pool.join_threads();
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A task that starts once, after a delay.
+
+use std::time::{Duration, Instant};
+
+use crate::base::clock::Deadline;
+use crate::base::error::Rejected;
+use crate::engine::Setting;
+use crate::pool::{PoolHandle, TaskBuilder};
+use crate::task::Home;
+use crate::task::cell::Interest;
+use crate::task::handle::TaskHandle;
+use crate::task::header::AtShutdown;
+
+impl PoolHandle {
+    /// Runs `task` on a worker, no sooner than `delay` from now. `Duration::MAX` means never.
+    ///
+    /// Timers fire in order of due time. Until then a task uses no room; once due, it waits for
+    /// room whatever the policy. Cancelling frees a timer at once. A shutdown resolves timers that
+    /// are not yet due as `ShutDown`, unless they were [kept](TaskBuilder::keep_on_shutdown).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = shiftwork::ThreadPool::single();
+    /// let retry = pool.schedule(Duration::from_millis(10), || "again")?;
+    /// assert_eq!(retry.join()?, "again");
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    pub fn schedule<F, T>(&self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().schedule(delay, task)
+    }
+
+    /// [`schedule`](Self::schedule), for a time on the monotonic clock. One that is past is due at once.
+    ///
+    /// # Errors
+    ///
+    /// As `schedule`.
+    pub fn schedule_at<F, T>(&self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().schedule_at(time, task)
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// Makes a graceful shutdown wait for this timer and run it. `shutdown_now` still resolves it.
+    ///
+    /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
+    pub fn keep_on_shutdown(mut self) -> Self {
+        self.options.get_or_insert_default().at_shutdown = AtShutdown::Keep;
+        self
+    }
+
+    /// As [`PoolHandle::schedule`].
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn schedule<F, T>(self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let due = self.pool.engine.clock().after(delay);
+        self.set_timer(due, task)
+    }
+
+    /// As [`PoolHandle::schedule_at`].
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn schedule_at<F, T>(self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.set_timer(Deadline::At(time), task)
+    }
+
+    fn set_timer<F, T>(self, due: Deadline, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let engine = &self.pool.engine;
+        let cell = engine.make_timer_cell(due, self.options, task, Interest::Wanted);
+        match engine.schedule(cell.clone(), due, Setting::New) {
+            Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
+            Err(error) => Err(Rejected::new(cell.take_closure(), error)),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Setting up a periodic series, and its handle.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::series::{Series, SeriesEnd, Turn};
+use crate::base::error::Rejected;
+use crate::base::event::Listener;
+use crate::engine::Setting;
+use crate::policy::cadence::{Cadence, MissedRuns};
+use crate::pool::{PoolHandle, TaskBuilder};
+use crate::task::Home;
+use crate::task::handle::Cancel;
+
+impl PoolHandle {
+    /// Sets up a series whose run *n* is due at the first's time plus *n* periods.
+    ///
+    /// ```
+    /// use shiftwork::{SeriesEnd, ThreadPool};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ThreadPool::single();
+    /// let heartbeat = pool.fixed_rate(Duration::from_secs(5)).name("heartbeat").start(|| println!("alive"))?;
+    /// heartbeat.cancel();
+    /// assert_eq!(heartbeat.join(), SeriesEnd::Cancelled);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn fixed_rate(&self, period: Duration) -> Periodic<'_> {
+        self.task().fixed_rate(period)
+    }
+
+    /// Sets up a series in which each run is due `gap` after the previous one ends.
+    ///
+    /// # Panics
+    ///
+    /// If `gap` is zero.
+    #[track_caller]
+    pub fn fixed_delay(&self, gap: Duration) -> Periodic<'_> {
+        self.task().fixed_delay(gap)
+    }
+}
+
+impl<'pool> TaskBuilder<'pool> {
+    /// As [`PoolHandle::fixed_rate`]. The options apply to each run, and a run that
+    /// [expires](Self::start_within) is left out.
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn fixed_rate(self, period: Duration) -> Periodic<'pool> {
+        Periodic::new(self, Cadence::Rate(period, MissedRuns::default()))
+    }
+
+    /// As [`PoolHandle::fixed_delay`]. The options apply to each run.
+    ///
+    /// # Panics
+    ///
+    /// If `gap` is zero.
+    #[track_caller]
+    pub fn fixed_delay(self, gap: Duration) -> Periodic<'pool> {
+        Periodic::new(self, Cadence::Delay(gap))
+    }
+}
+
+/// What a periodic series does after a run panics. Either way, the panic goes to `on_panic`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AfterPanic {
+    /// Make the next run as planned.
+    #[default]
+    Continue,
+    /// End the series.
+    Stop,
+}
+
+/// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
+///
+/// Runs never overlap. Each is a [scheduled](PoolHandle::schedule) task, with its own hooks and counts.
+#[derive(Clone, Debug)]
+#[must_use = "a series does nothing until `start`"]
+pub struct Periodic<'pool> {
+    inner: TaskBuilder<'pool>,
+    cadence: Cadence,
+    initial_delay: Duration,
+    after_panic: AfterPanic,
+}
+
+impl<'pool> Periodic<'pool> {
+    #[track_caller]
+    fn new(inner: TaskBuilder<'pool>, cadence: Cadence) -> Self {
+        assert!(!cadence.period().is_zero(), "a periodic task's period must be above zero");
+        Self { inner, cadence, initial_delay: cadence.period(), after_panic: AfterPanic::default() }
+    }
+
+    /// As [`TaskBuilder::name`].
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { inner: self.inner.name(name), ..self }
+    }
+
+    /// As [`TaskBuilder::priority`].
+    pub fn priority(self, priority: i32) -> Self {
+        Self { inner: self.inner.priority(priority), ..self }
+    }
+
+    /// The time from `start` to the first run. Default: one period.
+    pub fn initial_delay(self, initial_delay: Duration) -> Self {
+        Self { initial_delay, ..self }
+    }
+
+    /// What to do about runs whose time has passed. Default: [`MissedRuns::Skip`].
+    /// A fixed delay misses none, and ignores this.
+    pub fn missed_runs(mut self, choice: MissedRuns) -> Self {
+        if let Cadence::Rate(_, missed) = &mut self.cadence {
+            *missed = choice;
+        }
+        self
+    }
+
+    /// What to do after a run panics. Default: [`AfterPanic::Continue`].
+    pub fn after_panic(self, after_panic: AfterPanic) -> Self {
+        Self { after_panic, ..self }
+    }
+
+    /// Starts the series.
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    pub fn start<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        self.start_calling(task, |task| {
+            task();
+            ControlFlow::Continue(())
+        })
+    }
+
+    /// Starts a series that ends when `task` returns [`ControlFlow::Break`].
+    ///
+    /// ```
+    /// use std::ops::ControlFlow::{Break, Continue};
+    /// use std::time::Duration;
+    ///
+    /// let pool = shiftwork::ThreadPool::single();
+    /// let mut tries = 0;
+    /// let poller = pool.fixed_delay(Duration::from_millis(1)).start_until(move || {
+    ///     tries += 1;
+    ///     if tries == 3 { Break(()) } else { Continue(()) }
+    /// })?;
+    /// assert_eq!(poller.join(), shiftwork::SeriesEnd::Finished);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`start`](Self::start).
+    pub fn start_until<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() -> ControlFlow<()> + Send + 'static,
+    {
+        self.start_calling(task, |task| task())
+    }
+
+    fn start_calling<F: Send + 'static>(
+        self,
+        task: F,
+        call: fn(&mut F) -> ControlFlow<()>,
+    ) -> Result<PeriodicHandle, Rejected<F>> {
+        let engine = &self.inner.pool.engine;
+        let series =
+            Series::new(engine.clone(), self.cadence, self.after_panic, self.inner.options);
+        let first = Turn {
+            task,
+            call,
+            due: engine.clock().after(self.initial_delay),
+            series: series.clone(),
+        };
+        first.set(Setting::New).map_err(|(turn, error)| Rejected::new(turn.task, error))?;
+        Ok(PeriodicHandle { ended: Listener::new(series.ended.clone()), series })
+    }
+}
+
+/// Controls a periodic series. Dropping it lets the series carry on. Awaiting it waits for the end.
+pub struct PeriodicHandle {
+    series: Arc<Series>,
+    ended: Listener,
+}
+
+impl PeriodicHandle {
+    /// Ends the series. A run in progress is [interrupted](crate::interrupt), which gives `Requested`.
+    pub fn cancel(&self) -> Cancel {
+        self.series.cancel()
+    }
+
+    /// Blocks until the series has ended and its closure is dropped, and tells why.
+    pub fn join(&self) -> SeriesEnd {
+        self.series.wait();
+        self.series.reason().expect("a series ends for a reason")
+    }
+
+    /// Waits up to `timeout` for the series to end, and returns whether it has.
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        let clock = self.series.engine.clock();
+        self.series.ended.wait_until(clock, clock.after(timeout))
+    }
+
+    /// Whether [`join`](Self::join) would return at once.
+    pub fn is_finished(&self) -> bool {
+        self.series.ended.is_set()
+    }
+}
+
+impl Future for PeriodicHandle {
+    type Output = SeriesEnd;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<SeriesEnd> {
+        self.ended.poll(context).map(|()| self.join())
+    }
+}
+
+impl fmt::Debug for PeriodicHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PeriodicHandle").field("end", &self.series.reason()).finish_non_exhaustive()
+    }
+}
