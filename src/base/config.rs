@@ -2,8 +2,9 @@
 
 use std::error::Error;
 use std::fmt;
-use std::num::NonZero;
 use std::time::Duration;
+
+use super::sync;
 
 /// A pool's limits and policies.
 ///
@@ -84,7 +85,7 @@ pub enum WakeOrder {
 
 impl Default for Config {
     fn default() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = sync::cores();
         Self {
             core_threads: cores,
             max_threads: cores,

@@ -14,6 +14,11 @@ pub(crate) use provider::{thread, thread_local as provided_thread_local};
 /// Whether a model checker schedules the threads. Spinning would only multiply its search.
 pub(crate) const MODELLED: bool = cfg!(all(test, any(shiftwork_loom, shiftwork_shuttle)));
 
+/// How many threads can run at once. Asking the system would dominate a model's running time.
+pub(crate) fn cores() -> usize {
+    if MODELLED { 2 } else { std::thread::available_parallelism().map_or(1, usize::from) }
+}
+
 /// `thread_local!` with a constant initialiser, which loom's macro cannot parse.
 macro_rules! per_thread {
     ($($(#[$doc:meta])* static $name:ident: $type:ty = $init:expr;)*) => {$(

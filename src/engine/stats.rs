@@ -109,7 +109,7 @@ impl State {
 
 impl Engine {
     /// Submitters waiting for room.
-    #[cfg(test)]
+    #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
     pub fn waiting(&self) -> usize {
         self.state.lock().line.len()
     }

@@ -4,6 +4,8 @@
 mod clocked;
 #[cfg(shiftwork_loom)]
 mod protocols;
+#[cfg(shiftwork_shuttle)]
+mod whole_pool;
 
 use crate::base::clock::Clock;
 use crate::{Builder, ThreadPool};

@@ -1,8 +1,11 @@
 //! Loom models of the shipped code: every interleaving up to a few preemptions, with weak memory.
-//! A lost wake-up shows as a deadlock.
+//! A lost wake-up shows as a deadlock. `checks/planted-faults` shows what each model catches.
 
 use std::sync::Arc;
+use std::task::{Context, Waker};
 use std::time::Duration;
+
+use loom::cell::UnsafeCell;
 
 use super::on_manual_clock;
 use crate::base::event::Event;
@@ -21,10 +24,19 @@ fn threads(count: usize) -> Builder {
     ThreadPool::builder().threads(count)
 }
 
+/// A pool whose workers have yet to take their first step. The search begins here.
 fn prestarted(builder: Builder) -> ThreadPool {
+    loom::stop_exploring();
     let (pool, _) = on_manual_clock(builder);
     pool.prestart_core_threads().unwrap();
+    loom::explore();
     pool
+}
+
+/// Closes a pool in one way only, for a model that is not about closing.
+fn finish(pool: ThreadPool) {
+    loom::skip_branch();
+    pool.close();
 }
 
 /// A task that blocks, and the task that frees it.
@@ -34,6 +46,15 @@ fn dependent_pair() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
     (move || event.wait(), move || setter.set())
 }
 
+/// Counts its drops.
+struct Token(Arc<AtomicUsize>);
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
 #[test]
 fn wake_up_reaches_a_worker_on_its_way_to_sleep() {
     model(3, || {
@@ -41,17 +62,20 @@ fn wake_up_reaches_a_worker_on_its_way_to_sleep() {
         for number in 0..2 {
             assert_eq!(pool.submit(move || number).unwrap().join().unwrap(), number);
         }
+        finish(pool);
     });
 }
 
 #[test]
-fn searcher_wakes_a_successor_before_it_blocks() {
+fn wake_up_passes_to_a_successor_before_the_searcher_blocks() {
     model(2, || {
         let pool = prestarted(threads(2));
+        thread::yield_now();
         let (blocks, frees) = dependent_pair();
         let blocked = pool.submit(blocks).unwrap();
         pool.execute(frees).unwrap();
         blocked.join().unwrap();
+        finish(pool);
     });
 }
 
@@ -63,6 +87,31 @@ fn idle_worker_is_claimed_only_once() {
         let blocked = pool.submit(blocks).unwrap();
         pool.execute(frees).unwrap();
         blocked.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn outlet_keeps_order_counts_and_capacity_exact() {
+    model(2, || {
+        let pool = prestarted(threads(1).queue_capacity(2));
+        let turn = Arc::new(AtomicUsize::new(0));
+        let submit = || {
+            pool.submit({
+                let turn = turn.clone();
+                move || turn.fetch_add(1, Relaxed)
+            })
+            .unwrap()
+        };
+        let [first, second, third] = [(); 3].map(|()| submit());
+        assert_eq!((second.join().unwrap(), first.join().unwrap()), (1, 0));
+        assert!(pool.stats().completed >= 2);
+        let [_, last] = [(); 2].map(|()| submit());
+        assert_eq!(
+            (last.join().unwrap(), third.join().unwrap(), pool.stats().completed),
+            (4, 2, 5)
+        );
+        finish(pool);
     });
 }
 
@@ -74,30 +123,135 @@ fn hand_off_finds_the_worker_free_once_its_handle_resolves() {
             pool.submit(|| ()).unwrap().join().unwrap();
             assert_eq!(pool.stats().completed, done);
         }
+        finish(pool);
     });
 }
 
 #[test]
 fn last_worker_retiring_strands_no_task() {
     model(2, || {
-        let (pool, _) = on_manual_clock(threads(1).core_threads(0).keep_alive(Duration::ZERO));
-        let ran = Arc::new(AtomicUsize::new(0));
-        let count = |ran: Arc<AtomicUsize>| pool.submit(move || ran.fetch_add(1, Relaxed)).unwrap();
-        let (first, second) = (count(ran.clone()), count(ran.clone()));
-        assert_eq!((second.join().unwrap(), first.join().unwrap()), (1, 0));
+        let (pool, clock) = on_manual_clock(threads(1).core_threads(0));
+        pool.submit(|| ()).unwrap().join().unwrap();
+        clock.advance(Duration::from_secs(60));
+        pool.submit(|| ()).unwrap().join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn result_cell_publishes_the_tasks_writes() {
+    model(3, || {
+        let pool = prestarted(threads(1));
+        let written = Arc::new(AtomicUsize::new(0));
+        let writer = written.clone();
+        let task = pool.submit(move || writer.store(1, Relaxed)).unwrap();
+        assert!(!task.is_finished() || written.load(Relaxed) == 1);
+        task.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn result_cell_drops_an_unwanted_result_once_and_in_time() {
+    model(3, || {
+        let (pool, drops) = (prestarted(threads(1)), Arc::new(AtomicUsize::new(0)));
+        let token = Token(drops.clone());
+        let task = pool.submit(|| token).unwrap();
+        let _keeps_the_cell = task.canceller();
+        drop(task);
+        pool.wait_idle();
+        assert_eq!(drops.load(Relaxed), 1);
+        finish(pool);
+    });
+}
+
+#[test]
+fn cancel_against_start_and_finish_gives_one_fate() {
+    model(3, || {
+        let pool = prestarted(threads(1));
+        pool.execute(|| ()).unwrap();
+        let task = pool.submit(|| interrupt::sleep(Duration::MAX)).unwrap();
+        let (quick, verdict) = (pool.submit(interrupt::requested).unwrap(), task.cancel());
+        assert_eq!(task.join().is_err(), verdict == Cancel::Prevented);
+        match (quick.cancel(), quick.join()) {
+            (Cancel::Prevented, Err(_))
+            | (Cancel::Requested, Ok(_))
+            | (Cancel::TooLate, Ok(false)) => {}
+            other => panic!("{other:?}"),
+        }
+        finish(pool);
+    });
+}
+
+#[test]
+fn cancel_against_a_job_gives_one_fate() {
+    model(3, || {
+        let (sender, jobs) = std::sync::mpsc::channel();
+        let builder = threads(1).queue_capacity(0).overflow(Overflow::Discard);
+        let (pool, _) = on_manual_clock(builder.on_discard(move |job| sender.send(job).unwrap()));
+        let _fills_the_pool = pool.try_reserve().unwrap();
+        let (task, job) = (pool.submit(|| ()).unwrap(), jobs.try_recv().unwrap());
+        let runner = thread::spawn(|| job.run());
+        assert_eq!(task.cancel_if_queued(), task.join().is_err());
+        runner.join().unwrap();
+    });
+}
+
+#[test]
+fn waiter_hand_over_survives_a_dropped_waiter() {
+    model(2, || {
+        let pool = prestarted(threads(1).queue_capacity(0).overflow(Overflow::Block));
+        pool.execute(|| ()).unwrap();
+        let mut reserve = pool.reserve();
+        let granted =
+            std::pin::Pin::new(&mut reserve).poll(&mut Context::from_waker(Waker::noop()));
+        let dropper = thread::spawn(|| drop((reserve, granted)));
+        pool.submit(|| ()).unwrap().join().unwrap();
+        dropper.join().unwrap();
+        finish(pool);
     });
 }
 
 #[test]
 fn shutdown_against_submit_gives_one_fate() {
+    for stops_now in [false, true] {
+        model(2, move || {
+            let pool = prestarted(threads(1));
+            let handle = pool.handle();
+            let submitter =
+                thread::spawn(move || handle.submit(|| ()).map(TaskHandle::join).map_err(drop));
+            let returned =
+                if stops_now { pool.shutdown_now().len() } else { (pool.shutdown(), 0).1 };
+            let fate = submitter.join().unwrap();
+            assert_eq!(matches!(fate, Ok(Err(_))), returned == 1);
+            pool.close();
+        });
+    }
+}
+
+#[test]
+fn timer_set_while_its_thread_goes_to_sleep_still_fires() {
     model(2, || {
+        let (pool, clock) = on_manual_clock(threads(1));
+        let [_, timer] =
+            [9, 1].map(|seconds| pool.schedule(Duration::from_secs(seconds), || ()).unwrap());
+        clock.advance(Duration::from_secs(1));
+        timer.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn scope_latch_waits_for_a_task_that_a_task_submits() {
+    /// Loom reports any access that is not ordered before the next.
+    struct Borrowed(std::sync::Mutex<UnsafeCell<()>>, AtomicUsize);
+    model(3, || {
         let pool = prestarted(threads(1));
-        let handle = pool.handle();
-        let submitter =
-            thread::spawn(move || handle.submit(|| ()).map(TaskHandle::join).map_err(|_| ()));
-        let returned = pool.shutdown_now().len();
-        let fate = submitter.join().unwrap();
-        assert_eq!(matches!(fate, Ok(Err(_))), returned == 1);
-        pool.close();
+        let borrowed = Borrowed(UnsafeCell::new(()).into(), AtomicUsize::new(0));
+        let touch =
+            || (borrowed.0.lock().unwrap().with_mut(drop), borrowed.1.fetch_add(1, Relaxed)).1;
+        pool.scope(|scope| drop(scope.submit(|| drop(scope.submit(touch))))).unwrap();
+        assert_eq!(touch(), 1);
+        finish(pool);
     });
 }
