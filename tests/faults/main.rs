@@ -1,0 +1,20 @@
+//! Faults injected at every point where the pool depends on other code.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod callbacks;
+#[cfg(target_os = "linux")]
+mod exhaustion;
+mod reported;
+mod spawner;
+
+/// Runs one case of a table, and names it if it fails or hangs.
+fn case(name: String, test: impl FnOnce() + Send + 'static) {
+    let _report = support::on_drop(|| {
+        if std::thread::panicking() {
+            eprintln!("failed case: {name}");
+        }
+    });
+    support::watchdog(test);
+}

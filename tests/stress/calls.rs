@@ -1,0 +1,349 @@
+//! The calls. None blocks while it holds a permit or a place in line, so none may deadlock.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::task::Poll;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use futures::executor::block_on;
+use shiftwork::*;
+
+use crate::ledger::{Ledger, Output, Record, Task};
+use crate::settings::{moment, pick, random_config};
+use crate::support::{HOUR, boom, on_drop, poll};
+
+type Submitted = (Arc<Record>, TaskHandle<Output>);
+
+struct Caller<'a> {
+    pool: &'a PoolHandle,
+    ledger: &'a Arc<Ledger>,
+    rng: &'a mut Rng,
+    depth: u8,
+    /// A worker must not await its own pool, because awaiting never runs a task.
+    may_await: bool,
+}
+
+pub fn from_outside(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng) {
+    Caller { pool, ledger, rng, depth: 2, may_await: true }.call();
+}
+
+pub fn from_task(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8) {
+    Caller { pool, ledger, rng, depth, may_await: false }.call();
+}
+
+impl<'a> Caller<'a> {
+    fn call(&mut self) {
+        match self.rng.u8(..20) {
+            0..=2 => self.execute(),
+            3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
+            8 | 9 => self.run(),
+            10 => self.permits(),
+            11 => self.far_timer(),
+            12 => self.periodic(),
+            13 => self.scope(),
+            14 => self.map(),
+            15 => self.batch(),
+            16 => self.task_set(),
+            _ => self.operate(),
+        }
+        self.ledger.check_limits(self.pool.stats());
+    }
+
+    fn task(&mut self) -> (Arc<Record>, Task) {
+        self.ledger.task(self.rng, self.depth)
+    }
+
+    fn tasks(&mut self) -> (Vec<Arc<Record>>, Vec<Task>) {
+        (0..self.rng.u8(..6)).map(|_| self.task()).unzip()
+    }
+
+    fn options(&mut self) -> TaskBuilder<'a> {
+        let task = self.pool.task();
+        match self.rng.u8(..6) {
+            0 => task.name("named"),
+            1 => task.priority(self.rng.i32(-2..=2)),
+            2 => task.start_within(moment(self.rng)),
+            3 => task.priority(1).start_within(pick(self.rng, [HOUR, Duration::MAX])),
+            _ => task,
+        }
+    }
+
+    fn execute(&mut self) {
+        for _ in 0..pick(self.rng, [1, 1, 3, 12]) {
+            let (record, task) = self.task();
+            // Small and large closures are stored differently.
+            let padding = [0u8; 100];
+            match self.rng.u8(..4) {
+                0 => record.admitted(self.options().execute(|| drop(task()))),
+                1 => record.admitted(self.pool.execute(move || drop((task(), padding)))),
+                _ => record.admitted(self.pool.execute(|| drop(task()))),
+            };
+        }
+    }
+
+    fn submit(&mut self) -> Option<Submitted> {
+        let ((record, task), time, pool) = (self.task(), moment(self.rng), self.pool);
+        let outcome = match self.rng.u8(..12) {
+            0 => pool.try_submit(task),
+            1 => pool.submit_timeout(task, time),
+            2 => pool.schedule(time, task),
+            3 => pool.schedule_at(Instant::now() + time, task),
+            4 => self.options().try_submit(task),
+            5 => self.options().submit_timeout(task, time),
+            6 => self.options().keep_on_shutdown().schedule(time, task),
+            7 | 8 => self.options().submit(task),
+            _ => pool.submit(task),
+        };
+        record.admitted(outcome).map(|handle| (record, handle))
+    }
+
+    fn submit_several(&mut self) -> Vec<Submitted> {
+        (0..self.rng.u8(1..5)).filter_map(|_| self.submit()).collect()
+    }
+
+    fn finish(&mut self, (record, mut handle): Submitted) {
+        let prevented = match self.rng.u8(..12) {
+            0 => return,
+            1 => return drop(handle.cancel_on_drop()),
+            2 => handle.cancel() == Cancel::Prevented,
+            3 => handle.cancel_if_queued(),
+            4 => handle.canceller().cancel_if_queued(),
+            5 => {
+                // Another task cancels this one while it is being joined.
+                let (canceller, target) = (handle.canceller(), record.clone());
+                let (_, task) = self.ledger.task(self.rng, 0);
+                drop(self.pool.task().priority(2).try_submit(move || {
+                    if canceller.cancel() == Cancel::Prevented {
+                        target.never_runs();
+                    }
+                    task()
+                }));
+                false
+            }
+            6 => {
+                assert!(!handle.wait_timeout(moment(self.rng)) || handle.is_finished());
+                handle.cancel() == Cancel::Prevented
+            }
+            7 if self.may_await => return record.settle(block_on(handle)),
+            8 => match poll(&mut handle) {
+                Poll::Ready(outcome) => return record.settle(outcome),
+                Poll::Pending => false,
+            },
+            _ => false,
+        };
+        let outcome = handle.join();
+        if prevented {
+            assert_eq!(outcome.as_ref().err().map(TaskError::kind), Some(ErrorKind::Cancelled));
+        }
+        record.settle(outcome);
+    }
+
+    fn run(&mut self) {
+        let (record, task) = self.task();
+        let mut future = match self.rng.u8(..4) {
+            0 => self.pool.run(task),
+            1 => self.pool.try_run(task),
+            2 => self.options().run(task),
+            _ => self.options().try_run(task),
+        };
+        if self.may_await && self.rng.bool() {
+            return record.settle(block_on(future));
+        }
+        let polls = self.rng.u8(..4);
+        if polls == 0 {
+            record.never_runs();
+        }
+        for _ in 0..polls {
+            if let Poll::Ready(outcome) = poll(&mut future) {
+                return record.settle(outcome);
+            }
+            thread::yield_now();
+        }
+    }
+
+    fn permits(&mut self) {
+        let first = match self.rng.u8(..4) {
+            0 if self.may_await => block_on(self.pool.reserve()).ok(),
+            1 if self.may_await => block_on(self.options().reserve()).ok(),
+            2 => self.options().try_reserve().ok(),
+            _ => self.pool.try_reserve().ok(),
+        };
+        let mut second = self.pool.reserve();
+        let polled = poll(&mut second);
+        thread::yield_now();
+        drop((second, polled));
+        if let Some(permit) = first.filter(|_| self.rng.u8(..4) > 0) {
+            let (record, task) = self.task();
+            self.finish((record, permit.submit(task)));
+        }
+    }
+
+    fn far_timer(&mut self) {
+        let (record, task) = self.task();
+        record.never_runs();
+        let delay = pick(self.rng, [HOUR, Duration::MAX]);
+        let Some(handle) = record.admitted(self.options().schedule(delay, task)) else { return };
+        // Only a shutdown clears a timer that is left behind.
+        if !self.ledger.weather.shuts_down || self.rng.bool() {
+            handle.cancel();
+            record.settle(handle.join());
+        }
+    }
+
+    fn periodic(&mut self) {
+        use MissedRuns::*;
+        let period = moment(self.rng) + Duration::from_micros(20);
+        let series = match self.rng.u8(..3) {
+            0 => self.pool.fixed_rate(period).missed_runs(pick(self.rng, [Skip, CatchUp, Shift])),
+            1 => self.pool.fixed_delay(period).name("named").priority(-1),
+            _ => self.options().fixed_rate(period).initial_delay(Duration::ZERO),
+        };
+        let series = series.after_panic(pick(self.rng, [AfterPanic::Continue, AfterPanic::Stop]));
+        let (ledger, capture, mut rng) =
+            (self.ledger.clone(), self.ledger.capture(), self.rng.fork());
+        let over = Arc::new(AtomicBool::new(false));
+        let ended = over.clone();
+        let mut run = move || {
+            let _capture = &capture;
+            ledger.runs.fetch_add(1, SeqCst);
+            assert!(!ended.load(SeqCst), "a run after the end");
+            (rng.u8(..4) == 0).then(boom);
+            if rng.bool() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        self.ledger.series.fetch_add(1, SeqCst);
+        let started = match self.rng.bool() {
+            true => series.start(move || _ = run()).ok(),
+            false => series.start_until(run).ok(),
+        };
+        let Some(mut handle) = started else { return };
+        handle.wait_timeout(moment(self.rng));
+        handle.cancel();
+        let end =
+            if self.may_await && self.rng.bool() { block_on(&mut handle) } else { handle.join() };
+        over.store(true, SeqCst);
+        assert!(handle.is_finished() && handle.join() == end);
+    }
+
+    fn scope(&mut self) {
+        let ((records, tasks), (mapped, inputs)) = (self.tasks(), self.tasks());
+        let (count, released, rng) = (tasks.len(), AtomicUsize::new(0), &mut *self.rng);
+        let _ = self.pool.scope(|scope| {
+            for (record, task) in records.iter().zip(tasks) {
+                let borrow = on_drop(|| _ = released.fetch_add(1, SeqCst));
+                let task = move || {
+                    let _borrow = borrow;
+                    task()
+                };
+                let handle = match rng.u8(..4) {
+                    0 => scope.task().name("named").priority(rng.i32(-2..=2)).submit(task),
+                    1 => scope.task().start_within(moment(rng)).submit(task),
+                    _ => scope.submit(task),
+                };
+                match rng.u8(..6) {
+                    0 => record.settle(handle.join()),
+                    1 if handle.cancel() == Cancel::Prevented => record.never_runs(),
+                    2 if handle.cancel_if_queued() => record.never_runs(),
+                    3 => assert!(!handle.wait_timeout(moment(rng)) || handle.is_finished()),
+                    _ => {}
+                }
+            }
+            let outcomes = scope.map(inputs, |task| task()).take(rng.usize(..4));
+            outcomes.zip(&mapped).for_each(|(outcome, record)| record.settle(outcome));
+        });
+        assert_eq!(released.load(SeqCst), count, "G20: a borrow outlived its scope");
+    }
+
+    fn map(&mut self) {
+        let ((records, tasks), window) = (self.tasks(), self.rng.usize(1..4));
+        let pulled = AtomicUsize::new(0);
+        let input = tasks.into_iter().inspect(|_| _ = pulled.fetch_add(1, SeqCst));
+        let map = self.pool.map(input, |task| task()).window(window);
+        if self.rng.bool() {
+            return assert_eq!(map.unordered().count(), records.len());
+        }
+        for (index, outcome) in map.take(self.rng.usize(..8)).enumerate() {
+            assert!(pulled.load(SeqCst) <= index + 1 + window);
+            records[index].settle(outcome);
+        }
+    }
+
+    fn batch(&mut self) {
+        let ((records, tasks), time) = (self.tasks(), moment(self.rng));
+        let fallible =
+            |(index, task): (usize, Task)| move || (index % 3 == 2).then_some(task()).ok_or(());
+        let outcomes = match self.rng.u8(..4) {
+            0 => self.pool.invoke_all(tasks),
+            1 => self
+                .pool
+                .invoke_all_timeout(tasks, time)
+                .into_iter()
+                .map(TaskHandle::join)
+                .collect(),
+            2 => {
+                if let Err(error) =
+                    self.pool.invoke_any(tasks.into_iter().enumerate().map(fallible))
+                {
+                    assert_eq!((error.timed_out(), error.failures().len()), (false, records.len()));
+                }
+                return;
+            }
+            _ => {
+                return drop(
+                    self.pool.invoke_any_timeout(tasks.into_iter().enumerate().map(fallible), time),
+                );
+            }
+        };
+        assert_eq!(outcomes.len(), records.len());
+        records.iter().zip(outcomes).for_each(|(record, outcome)| record.settle(outcome));
+    }
+
+    fn task_set(&mut self) {
+        let mut set: TaskSet<_> = self.submit_several().into_iter().map(|task| task.1).collect();
+        while !set.is_empty() {
+            let before = set.len();
+            let outcome = match self.rng.u8(..8) {
+                0 => return,
+                1 => {
+                    set.cancel_all();
+                    None
+                }
+                2 => set.join_next_timeout(moment(self.rng)),
+                3 | 4 if self.may_await => block_on(set.join_next_async()),
+                _ => Some(set.join_next().unwrap()),
+            };
+            assert_eq!(set.len() + usize::from(outcome.is_some()), before);
+        }
+    }
+
+    fn operate(&mut self) {
+        let (pool, weather, before) = (self.pool, self.ledger.weather, self.pool.state());
+        match self.rng.u8(..60) {
+            0 if weather.shuts_down => pool.shutdown(),
+            1 if weather.shuts_down => {
+                pool.shutdown_now()
+                    .into_iter()
+                    .for_each(|job| self.ledger.dispose_of(job, self.rng.bool()));
+            }
+            2..=4 if self.may_await => pool.wait_idle(),
+            5..=9 => drop(pool.prestart_core_thread()),
+            10..=14 => drop(pool.prestart_core_threads()),
+            15..=19 => {
+                assert!(
+                    !pool.await_termination(moment(self.rng))
+                        || pool.state() == RunState::Terminated
+                );
+                let _ = poll(&mut pool.terminated());
+            }
+            20.. if weather.reconfigures => {
+                let next = random_config(self.rng);
+                drop(pool.reconfigure(|config| *config = next.clone()));
+            }
+            _ => {}
+        }
+        let config = pool.config();
+        assert!(config.core_threads <= config.max_threads && pool.state() >= before);
+    }
+}

@@ -1,0 +1,69 @@
+//! Every public call, at random, from many threads.
+//!
+//! `STRESS_SEED=n` repeats one round's choices, though not its interleaving. For the long run:
+//! `SOAK_SECONDS=600 cargo test --test stress -- --ignored --nocapture`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod calls;
+mod ledger;
+mod round;
+mod settings;
+mod soak;
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+/// Planned panics skip the panic hook, so each of these is a failure, even if the pool contained it.
+static PANICS: AtomicUsize = AtomicUsize::new(0);
+
+/// Panics, threads and memory are counted for the whole process, so the tests take turns.
+fn take_turn() -> MutexGuard<'static, ()> {
+    static HOOK: Once = Once::new();
+    static TURN: Mutex<()> = Mutex::new(());
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            PANICS.fetch_add(1, SeqCst);
+            print(info);
+        }));
+    });
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `test` under the watchdog, and names the seed if anything panics on any thread.
+fn seeded(seed: u64, test: impl FnOnce(u64) + Send + 'static) {
+    let _report = support::on_drop(|| {
+        if thread::panicking() {
+            eprintln!("failed with STRESS_SEED={seed}");
+        }
+    });
+    let before = PANICS.load(SeqCst);
+    support::watchdog(move || test(seed));
+    assert_eq!(PANICS.load(SeqCst), before, "an unplanned panic was contained");
+}
+
+fn variable(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|text| text.parse().expect("a whole number"))
+}
+
+#[test]
+fn random_calls_keep_every_guarantee() {
+    let _turn = take_turn();
+    let (start, chosen) = (Instant::now(), variable("STRESS_SEED"));
+    // A slow machine makes fewer rounds, but never too few.
+    let in_time = |&seed: &u64| seed < 20 || start.elapsed() < Duration::from_secs(2);
+    for seed in (0..1_000).take_while(in_time) {
+        seeded(chosen.unwrap_or(seed), round::run);
+    }
+}
+
+#[test]
+#[ignore = "runs for SOAK_SECONDS, 600 by default"]
+fn soak() {
+    let _turn = take_turn();
+    soak::run(Duration::from_secs(variable("SOAK_SECONDS").unwrap_or(600)));
+}
