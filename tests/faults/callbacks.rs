@@ -385,16 +385,20 @@ crate::watched! {
         let pool = bounded(1, 0).build().unwrap();
         // The worker and the timer's thread race to expire the task, so try many times.
         for _ in 0..100 {
-            pool.submit(|| ()).unwrap().join().unwrap();
-            let (permit, own, queued) = (pool.try_reserve().unwrap(), pool.handle(), Log::new());
-            let log = queued.clone();
+            let (own, queued) = (pool.handle(), Log::new());
+            let (log, (send, permit)) = (queued.clone(), std::sync::mpsc::channel::<Permit>());
             let capture = on_drop(move || {
-                permit.submit(|| ());
+                // No permit comes if the timer expired first.
+                permit.try_iter().for_each(|permit| drop(permit.submit(|| ())));
                 log.push(own.stats().queued);
             });
-            pool.task().start_within(Duration::ZERO).schedule(MS, holding(capture)).unwrap();
+            pool.task().start_within(Duration::ZERO).schedule(2 * MS, holding(capture)).unwrap();
+            // A worker that goes to sleep after the timer was set wakes for it.
+            pool.submit_timeout(|| (), HOUR).unwrap().join().unwrap();
+            drop(pool.try_reserve().map(|permit| send.send(permit).is_ok()));
             eventually(|| queued.len() == 1);
             assert_eq!(queued.events(), [0], "G2: the capacity is 0");
+            drop(send);
             pool.wait_idle();
         }
     }
