@@ -40,6 +40,11 @@ fn endless_submitting_and_cancelling_stays_flat() {
         assert!(std::mem::replace(&mut previous, next).cancel_if_queued());
     }
     assert!(bytes_held(&region) < SLACK);
+    let held = pool.scope(|scope| {
+        assert!((0..20_000).all(|_| scope.submit(|| ()).cancel_if_queued()));
+        bytes_held(&region)
+    });
+    assert!(held.unwrap() < SLACK);
 }
 
 fn endless_maps_and_scopes_stay_flat() {

@@ -13,6 +13,16 @@ pub(crate) enum Deadline {
 }
 
 impl Deadline {
+    /// When to ask to be woken, in order to be awake at this time. Linux adds 50 µs to every sleep.
+    pub fn less_slack(self, now: Instant) -> Self {
+        const SLACK: Duration =
+            Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
+        match self {
+            Self::At(time) if time > now + SLACK => Self::At(time - SLACK),
+            soon_or_never => soon_or_never,
+        }
+    }
+
     #[inline]
     pub fn plus(self, delay: Duration) -> Self {
         match self {
@@ -45,16 +55,6 @@ impl Clock {
 
     pub fn has_passed(&self, deadline: Deadline) -> bool {
         matches!(deadline, Deadline::At(time) if time <= self.now())
-    }
-
-    /// When to ask to be woken, in order to be awake at `deadline`. Linux adds 50 µs to every sleep.
-    pub fn aim_at(&self, deadline: Deadline) -> Deadline {
-        const SLACK: Duration =
-            Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
-        match deadline {
-            Deadline::At(time) if time > self.now() + SLACK => Deadline::At(time - SLACK),
-            soon_or_never => soon_or_never,
-        }
     }
 
     /// Parks until woken or `deadline`. May return early, so callers ask `has_passed`.

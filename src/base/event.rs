@@ -12,7 +12,8 @@ use super::spin;
 use super::sync::{AtomicU8, Mutex, Ordering};
 
 const SET: u8 = 1;
-const WATCHED: u8 = 2;
+const WATCHED_BY_THREAD: u8 = 2;
+const WATCHED_BY_WAKER: u8 = 4;
 
 /// A setter and a watcher each write their bit to `state` and read the other's in one step.
 /// So the watcher sees the flag, or the setter sees the watcher, and no wake-up is lost.
@@ -54,7 +55,10 @@ pub(crate) struct Watch(Option<usize>);
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Watchers {
     None,
-    MustBeWoken,
+    /// Only threads that are parked, so waking them is quick.
+    Threads,
+    /// At least one waker, which may do anything.
+    Wakers,
 }
 
 impl Event {
@@ -65,7 +69,7 @@ impl Event {
 
     #[inline]
     pub fn set(&self) {
-        if self.mark() == Watchers::MustBeWoken {
+        if self.mark() != Watchers::None {
             self.wake();
         }
     }
@@ -73,9 +77,10 @@ impl Event {
     /// The half of `set` that runs no user code, and so may run under a lock.
     #[inline]
     pub fn mark(&self) -> Watchers {
-        match self.state.fetch_or(SET, Ordering::AcqRel) & WATCHED {
+        match self.state.fetch_or(SET, Ordering::AcqRel) & !SET {
             0 => Watchers::None,
-            _ => Watchers::MustBeWoken,
+            WATCHED_BY_THREAD => Watchers::Threads,
+            _ => Watchers::Wakers,
         }
     }
 
@@ -91,13 +96,17 @@ impl Event {
 
     /// Ready if set. Otherwise `waker` will be woken, in place of the last one given with `watch`.
     pub fn poll(&self, watch: &mut Watch, waker: &Waker) -> Poll<()> {
+        self.watch(WATCHED_BY_WAKER, watch, waker)
+    }
+
+    fn watch(&self, by: u8, watch: &mut Watch, waker: &Waker) -> Poll<()> {
         if self.is_set() {
             return Poll::Ready(());
         }
         // Cloning and dropping a waker are user code, so both happen outside the lock.
         let waker = waker.clone();
         let mut wakers = self.wakers.lock();
-        if self.state.fetch_or(WATCHED, Ordering::AcqRel) & SET != 0 {
+        if self.state.fetch_or(by, Ordering::AcqRel) & SET != 0 {
             drop(wakers);
             return Poll::Ready(());
         }
@@ -138,7 +147,9 @@ pub(crate) fn wait_for_any<const N: usize>(
 ) -> bool {
     let mut watches = events.map(|event| (event, Watch::default()));
     let outcome = block_on(clock, deadline, |waker| {
-        let any_set = watches.iter_mut().any(|(event, watch)| event.poll(watch, waker).is_ready());
+        let any_set = watches
+            .iter_mut()
+            .any(|(event, watch)| event.watch(WATCHED_BY_THREAD, watch, waker).is_ready());
         if any_set { Poll::Ready(()) } else { Poll::Pending }
     });
     watches.iter_mut().for_each(|(event, watch)| event.unwatch(watch));

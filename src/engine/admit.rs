@@ -24,6 +24,15 @@ pub(crate) enum WhenFull {
     UsePermit,
 }
 
+impl WhenFull {
+    fn waits(self, policy: Overflow) -> bool {
+        matches!(
+            (self, policy),
+            (Self::Wait(_) | Self::LeaveInLine, _) | (Self::FollowPolicy, Overflow::Block)
+        )
+    }
+}
+
 /// A task that was not accepted, on its way back to the submitter.
 pub(crate) struct Refused {
     pub entry: Entry,
@@ -99,6 +108,18 @@ impl Engine {
                 Admission::Saturated => {
                     let error = spawn_error.unwrap_or(TaskError::new(ErrorKind::Saturated));
                     return self.overflow(state, entry, when_full, error);
+                }
+                // Earlier waiters have found no thread. The next one to start is theirs.
+                Admission::StartThread
+                    if !state.line.is_empty() && when_full.waits(state.config.overflow) =>
+                {
+                    state.spawn_failed = false;
+                    return self.overflow(
+                        state,
+                        entry,
+                        when_full,
+                        TaskError::new(ErrorKind::Saturated),
+                    );
                 }
                 Admission::StartThread => {
                     let seat = state.crew.reserve(Purpose::FirstTask);

@@ -177,13 +177,6 @@ impl Crew {
         mem::replace(&mut self.members[id].phase, phase)
     }
 
-    /// Makes a free worker busy.
-    pub fn occupy(&mut self, id: usize) {
-        if matches!(self.phase(id), Phase::Arriving | Phase::Idle | Phase::Searching) {
-            self.enter(id, Phase::Busy);
-        }
-    }
-
     /// Takes a worker's mail, and moves it to `then`.
     pub fn take_mail(&mut self, id: usize, then: Phase) -> Option<Entry> {
         if !matches!(self.phase(id), Phase::Mailed(_)) {

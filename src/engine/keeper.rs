@@ -1,6 +1,6 @@
 //! The timer's thread. It starts on first need, and sleeps until the next thing is due.
 //!
-//! It runs no task. Destructors, which may be slow, go to a small inner pool whose threads exist
+//! It runs no task. Destructors and a custom spawner, which may be slow, go to a small inner pool whose threads exist
 //! only while there are some to run.
 
 use std::cell::OnceCell;
@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::Callee;
+use super::locked::Aftermath;
 use super::state::{Chore, State};
 use super::{Engine, Setup, WhenFull};
 use crate::base::clock::Deadline;
 use crate::base::config::{Config, Growth};
-use crate::base::error::TaskError;
+use crate::base::error::{ErrorKind, TaskError};
 use crate::base::parker::Parker;
 use crate::base::sync::thread::{Builder, JoinHandle};
 use crate::base::text::printable;
@@ -23,6 +24,8 @@ use crate::task::inline::Fitted;
 pub(super) struct Keeper {
     phase: Phase,
     pub thread: Option<JoinHandle<()>>,
+    /// Counted, and waiting to be resolved. A worker that did that would be neither free nor working.
+    pub expired: Vec<Entry>,
 }
 
 #[derive(Default)]
@@ -60,7 +63,7 @@ impl State {
     pub fn alert_keeper(&mut self) {
         let Phase::Watching(parker, look) = &self.keeper.phase else { return };
         let next = self.next_look();
-        if next < *look || self.has_wound_down() {
+        if next < *look || !self.keeper.expired.is_empty() || self.has_wound_down() {
             self.chores.push(Chore::Unpark(parker.clone()));
             self.keeper.phase = Phase::Watching(parker.clone(), next);
         }
@@ -83,7 +86,7 @@ impl Engine {
             state.stats.spawn_failures += 1;
             TaskError::spawn_failed(Arc::new(error))
         })?;
-        state.keeper = Keeper { phase, thread: Some(thread) };
+        (state.keeper.phase, state.keeper.thread) = (phase, Some(thread));
         Ok(())
     }
 
@@ -93,12 +96,22 @@ impl Engine {
         loop {
             let mut state = self.lock();
             state.catch_up(&self.setup.clock);
-            let expired = std::mem::take(&mut state.abandoned);
+            let expired = std::mem::take(&mut state.keeper.expired);
             let (finished, look) = (state.has_wound_down(), state.next_look());
             state.keeper.phase =
                 if finished { Phase::Leaving } else { Phase::Watching(parker.clone(), look) };
-            drop(state);
-            for (entry, error) in expired {
+            let mut after = Aftermath::default();
+            state.unlock(&mut after);
+            if self.setup.spawner.is_some()
+                && after.chores.iter().any(|chore| matches!(chore, Chore::Launch(_)))
+            {
+                let engine = self.clone();
+                helpers.run(move || after.run(&engine));
+            } else {
+                after.run(&self);
+            }
+            for entry in expired {
+                let error = TaskError::new(ErrorKind::Expired);
                 if entry.has_destructor() {
                     helpers.run(|| entry.abandon(error));
                 } else {

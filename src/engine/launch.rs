@@ -30,7 +30,10 @@ impl Work {
         };
         seat.launched.wait();
         // A spawner may start the thread and still fail.
-        if engine.state.lock().crew.includes(&seat) {
+        let mut state = engine.state.lock();
+        if state.crew.includes(&seat) {
+            state.spawn_failed = false;
+            drop(state);
             engine.work(&seat);
         }
     }
@@ -136,7 +139,6 @@ impl Engine {
 impl State {
     fn confirm(&mut self, seat: &Seat, thread: JoinHandle<()>) {
         self.crew.confirm(seat.id, thread);
-        self.spawn_failed = false;
         self.stats.largest_threads = self.stats.largest_threads.max(self.crew.alive());
         // Workers within the core sleep with no deadline. Now they may retire, and must set one.
         if self.crew.threads() > self.config.core_threads {
@@ -145,6 +147,7 @@ impl State {
     }
 
     fn note_spawn_failure(&mut self, error: &Arc<io::Error>) {
+        self.chores.push(Chore::Dispose(error.clone()));
         self.stats.spawn_failures += 1;
         self.spawn_failed = true;
         if self.crew.threads() == 0 {

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::RunState;
 use super::admit::Refused;
 use super::state::{Chore, State};
 use crate::base::error::TaskError;
@@ -75,7 +76,9 @@ impl Line {
 impl State {
     /// Whether there is room for the first waiter. If it still waits then, it needs a new thread.
     pub fn line_has_room(&self) -> bool {
-        !self.line.is_empty() && self.limits.room(self.load()) > self.permits
+        // After a shutdown a permit cannot be used, so it must not keep a due timer waiting.
+        let held = if self.run_state == RunState::Running { self.permits } else { 0 };
+        !self.line.is_empty() && self.limits.room(self.load()) > held
     }
 
     pub fn admit_waiters(&mut self) {

@@ -7,6 +7,7 @@ use super::Engine;
 use super::context::Callee;
 use super::state::{Chore, State};
 use super::stats::Endings;
+use crate::base::contain::dispose;
 use crate::base::error::TaskError;
 use crate::base::sync::MutexGuard;
 use crate::queue::Chunk;
@@ -22,6 +23,8 @@ pub(super) struct Outlet {
     pub loan: Chunk<Entry>,
     /// Tasks that ended since the loan was made.
     pub endings: Endings,
+    /// The change in `State::waking` since then.
+    pub waking: isize,
 }
 
 /// The state lock, with the loan called in: the queue and the counters are whole and exact.
@@ -36,20 +39,21 @@ impl<'a> Locked<'a> {
             let mut outlet = engine.outlet.lock_brief();
             state.queue.take_back(&mut outlet.loan);
             state.stats.absorb(mem::take(&mut outlet.endings));
+            state.waking = state.waking.wrapping_add_signed(mem::take(&mut outlet.waking));
         }
         Self { engine, state: Some(state) }
     }
 
-    /// Reconciles, lends and unlocks. Adds what is left to do to the two lists.
-    fn unlock(&mut self, chores: &mut Vec<Chore>, abandoned: &mut Vec<(Entry, TaskError)>) {
+    /// Reconciles, lends and unlocks. Adds what is left to do to `after`.
+    pub fn unlock(&mut self, after: &mut Aftermath) {
         let Some(mut state) = self.state.take() else { return };
         let searcher = state.reconcile();
         if state.can_lend() {
             state.queue.lend(&mut self.engine.outlet.lock_brief().loan);
             state.lent = true;
         }
-        take_all(&mut state.chores, chores);
-        take_all(&mut state.abandoned, abandoned);
+        take_all(&mut state.chores, &mut after.chores);
+        take_all(&mut state.abandoned, &mut after.abandoned);
         drop(state);
         if let Some(parker) = searcher {
             parker.unpark();
@@ -66,32 +70,48 @@ fn take_all<T>(from: &mut Vec<T>, to: &mut Vec<T>) {
     }
 }
 
-/// Does first what others wait for, and last the destructors and hooks, which may be slow.
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        let (mut chores, mut abandoned) = (Vec::new(), Vec::new());
-        self.unlock(&mut chores, &mut abandoned);
+        let mut after = Aftermath::default();
+        self.unlock(&mut after);
+        if !after.chores.is_empty() || !after.abandoned.is_empty() {
+            after.run(self.engine);
+        }
+    }
+}
+
+/// What was decided under the lock and remains to be done.
+#[derive(Default)]
+pub(super) struct Aftermath {
+    pub chores: Vec<Chore>,
+    pub abandoned: Vec<(Entry, TaskError)>,
+}
+
+impl Aftermath {
+    /// Does first what others wait for, and last the destructors and hooks, which may be slow.
+    pub fn run(mut self, engine: &Engine) {
         let mut terminate = false;
-        while !chores.is_empty() {
+        while !self.chores.is_empty() {
             let mut launch = None;
-            for chore in mem::take(&mut chores) {
+            for chore in mem::take(&mut self.chores) {
                 match chore {
                     Chore::Unpark(parker) => parker.unpark(),
                     Chore::Set(event) => event.set(),
+                    Chore::Dispose(error) => dispose(error),
                     Chore::Launch(seat) => launch = Some(seat),
                     Chore::Terminate => terminate = true,
                 }
             }
             // One launch leads to the next. Looping keeps a thousand of them off the stack.
             if let Some(seat) = launch {
-                self.engine.launch(&seat).0.unlock(&mut chores, &mut abandoned);
+                engine.launch(&seat).0.unlock(&mut self);
             }
         }
-        for (entry, error) in abandoned {
-            self.engine.call(Callee::Hook, || entry.abandon(error));
+        for (entry, error) in self.abandoned {
+            engine.call(Callee::Hook, || entry.abandon(error));
         }
         if terminate {
-            self.engine.terminate();
+            engine.terminate();
         }
     }
 }

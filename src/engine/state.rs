@@ -1,5 +1,6 @@
 //! Everything behind the state lock, and the rules that hold whenever that lock is free.
 
+use std::io;
 use std::sync::Arc;
 
 use super::RunState;
@@ -41,6 +42,8 @@ pub(super) struct State {
     pub permits: usize,
     /// Tasks that workers are running from inside other tasks or hooks.
     pub nested: usize,
+    /// `Busy` workers that are between tasks, calling a handle's wakers. They count as free.
+    pub waking: usize,
     /// A thread failed to start, so the pool starts none by itself until a later call tries again.
     pub spawn_failed: bool,
     /// What `wait_idle` callers wait on.
@@ -55,6 +58,8 @@ pub(super) enum Chore {
     Unpark(Arc<Parker>),
     Set(Arc<Event>),
     Launch(Arc<Seat>),
+    /// Holds a spawner's error, so that it is not dropped under the lock.
+    Dispose(Arc<io::Error>),
     Terminate,
 }
 
@@ -75,6 +80,7 @@ impl State {
             keeper: Keeper::default(),
             permits: 0,
             nested: 0,
+            waking: 0,
             spawn_failed: false,
             at_rest: None,
             chores: Vec::new(),
@@ -86,7 +92,7 @@ impl State {
         let crew = &self.crew;
         Load {
             threads: crew.threads(),
-            free: crew.free(),
+            free: crew.free() + self.waking,
             coming: crew.coming(),
             backlog: self.queue.len(),
         }

@@ -98,10 +98,11 @@ impl Stats {
 
 impl State {
     pub fn snapshot(&self) -> Stats {
+        let load = self.load();
         Stats {
             threads: self.crew.alive(),
-            active: self.crew.busy() + self.nested,
-            queued: self.queue.len().saturating_sub(self.crew.free()),
+            active: self.crew.busy() - self.waking + self.nested,
+            queued: load.backlog.saturating_sub(load.free + load.coming),
             ..self.stats
         }
     }

@@ -122,7 +122,9 @@ impl State {
         while let Some(task) = self.expiries.pop_if(|expiry| expiry <= now) {
             // A task whose thread is being started is not found. Its submitter lists it again.
             if let Some(entry) = self.withdraw(task.header()) {
-                self.abandon(entry, TaskError::new(ErrorKind::Expired));
+                self.stats.count_unrun(ErrorKind::Expired);
+                let entry = self.release(entry, Place::InHand);
+                self.keeper.expired.push(entry);
             }
         }
     }

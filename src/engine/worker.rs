@@ -5,17 +5,18 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Engine;
 use super::crew::{Phase, Seat};
-use super::locked::Outlet;
+use super::locked::Aftermath;
 use super::state::State;
-use crate::base::clock::{Clock, Deadline};
+use crate::base::clock::Deadline;
 use crate::base::contain::dispose;
 use crate::base::sync::MODELLED;
 use crate::base::{locals, spin};
 use crate::policy::retirement;
-use crate::task::entry::{Entry, Finished, run_plain};
+use crate::task::entry::{Entry, Finished, Published, run_plain};
 use crate::task::header::Place;
 use crate::task::surroundings;
 
@@ -32,8 +33,17 @@ impl Streak {
     }
 }
 
+/// What the pool has yet to be told about a worker's last task.
+enum Previous {
+    Finished(Finished),
+    /// The worker has called the handle's wakers, and still counts in `waking`.
+    Waking,
+    Settled,
+}
+
 #[must_use]
 enum Step {
+    LookAgain,
     Run(Entry),
     Sleep(Deadline),
     Leave,
@@ -54,10 +64,10 @@ impl Engine {
     }
 
     fn serve(&self, seat: &Seat) {
-        let (mut finished, mut streak) = (None, Streak::default());
-        while let Some(first) = self.next_task(seat, finished.take(), &mut streak) {
-            let (last, ran) = self.run_from_outlet(seat, first);
-            finished = Some(last);
+        let (mut previous, mut streak) = (Previous::Settled, Streak::default());
+        while let Some(first) = self.next_task(seat, previous, &mut streak) {
+            let ran;
+            (previous, ran) = self.run_from_outlet(seat, first);
             streak.0 += ran;
             if streak.is_burst() && ran < FULL_BATCH {
                 // Coming straight back would stall the submitters again for a handful of tasks.
@@ -91,70 +101,92 @@ impl Engine {
         finished
     }
 
-    /// Runs `first`, and then tasks from the outlet until it is empty. Returns the last, and how many ran.
+    /// Runs `first`, and then tasks from the outlet until it is empty. Also returns how many ran.
     #[inline(never)]
-    fn run_from_outlet(&self, seat: &Seat, first: Entry) -> (Finished, u64) {
-        let mut finished = self.run_task(Some(seat), first);
-        let mut ran = 1;
+    fn run_from_outlet(&self, seat: &Seat, first: Entry) -> (Previous, u64) {
         let unhooked = !self.setup.hooks.any_per_task();
+        let (mut previous, mut ran) = (Previous::Finished(self.run_task(Some(seat), first)), 1);
         loop {
             let mut outlet = self.outlet.lock_looping();
-            let Outlet { loan, endings } = &mut *outlet;
-            let Some(slot) = loan.pop_slot() else { return (finished, ran) };
-            endings.count(finished.ending);
-            ran += 1;
-            let mut next = slot.take();
+            if outlet.loan.is_empty() {
+                return (previous, ran);
+            }
+            let published = match previous {
+                Previous::Finished(finished) => {
+                    outlet.endings.count(finished.ending);
+                    finished.publish()
+                }
+                _ => {
+                    outlet.waking -= 1;
+                    Published::NOTHING
+                }
+            };
+            if published.has_wakers() {
+                outlet.waking += 1;
+                drop(outlet);
+                published.wake();
+                previous = Previous::Waking;
+                continue;
+            }
+            let mut next = outlet.loan.pop_slot().and_then(Option::take);
             if let Some(Entry::Tracked(task)) = &next {
                 task.header().move_to(Place::Started);
             }
-            let published = finished.publish();
             drop(outlet);
             published.wake();
-            finished = match &mut next {
+            ran += 1;
+            previous = Previous::Finished(match &mut next {
                 Some(Entry::Plain(closure)) if unhooked => {
                     let finished = run_plain(closure, self, |_, _| {});
                     // It is spent, and dropping it would cost a call.
                     mem::forget(next);
                     finished
                 }
-                _ => self.run_task(Some(seat), next.expect("a popped slot is full")),
-            };
+                _ => self.run_task(Some(seat), next.expect("the loan was not empty")),
+            });
         }
     }
 
     /// Sleeps until there is a task, or returns `None` when the worker must leave.
     #[inline(never)]
-    fn next_task(
-        &self,
-        seat: &Seat,
-        mut finished: Option<Finished>,
-        streak: &mut Streak,
-    ) -> Option<Entry> {
+    fn next_task(&self, seat: &Seat, mut previous: Previous, streak: &mut Streak) -> Option<Entry> {
         let clock = &self.setup.clock;
         loop {
             let mut state = self.lock();
             state.catch_up(clock);
-            if !state.abandoned.is_empty() {
-                // Destructors may be slow, so the worker runs them while it is neither free nor holding a task.
-                state.crew.occupy(seat.id);
-                continue;
-            }
-            let step = state.next_step(seat.id, clock, *streak);
-            let published = finished.take().map(|finished| {
-                state.stats.count_ending(finished.ending);
-                finished.publish()
-            });
-            drop(state);
-            let just_worked = published.map(|published| published.wake()).is_some();
+            let now = (state.queue.len() == 0).then(|| clock.now());
+            let published = match mem::replace(&mut previous, Previous::Settled) {
+                Previous::Finished(finished) => {
+                    state.stats.count_ending(finished.ending);
+                    finished.publish()
+                }
+                other => {
+                    state.waking -= usize::from(matches!(other, Previous::Waking));
+                    Published::NOTHING
+                }
+            };
+            // Wakers may be slow, so they run while no task depends on this worker.
+            let step = if published.has_wakers() {
+                state.waking += 1;
+                previous = Previous::Waking;
+                Step::LookAgain
+            } else {
+                state.next_step(seat.id, || now.unwrap_or_else(|| clock.now()), *streak)
+            };
+            let mut after = Aftermath::default();
+            state.unlock(&mut after);
+            published.wake();
+            after.run(self);
             match step {
                 Step::Run(entry) => return Some(entry),
                 Step::Leave => return None,
+                Step::LookAgain => {}
                 Step::Linger => {
-                    *streak = Streak::default();
+                    streak.0 = 1;
                     std::thread::yield_now();
                 }
                 Step::Sleep(deadline) => {
-                    *streak = Streak::default();
+                    let just_worked = mem::take(streak).0 > 0;
                     if just_worked && spin::briefly(|| seat.parker.is_notified()) {
                         seat.parker.park(None);
                     } else {
@@ -167,7 +199,7 @@ impl Engine {
 }
 
 impl State {
-    fn next_step(&mut self, id: usize, clock: &Clock, streak: Streak) -> Step {
+    fn next_step(&mut self, id: usize, now: impl Fn() -> Instant, streak: Streak) -> Step {
         if let Some(entry) = self.crew.take_mail(id, Phase::Busy) {
             return Step::Run(self.release(entry, Place::Started));
         }
@@ -178,15 +210,15 @@ impl State {
         }
         // A sleeper that nobody roused leaves the queue to the searcher, and so keeps its idle time.
         if matches!(self.crew.phase(id), Phase::Idle) {
-            if let Some(deadline) = self.sleep_until(id, clock) {
-                return self.sleep(id, deadline, clock);
+            if let Some(deadline) = self.sleep_until(id, now()) {
+                return self.sleep(id, deadline, now());
             }
         }
         if let Some(entry) = self.queue.pop() {
             self.crew.enter(id, Phase::Busy);
             return Step::Run(self.release(entry, Place::Started));
         }
-        let Some(deadline) = self.sleep_until(id, clock) else {
+        let Some(deadline) = self.sleep_until(id, now()) else {
             self.crew.enter(id, Phase::Leaving);
             return Step::Leave;
         };
@@ -195,22 +227,21 @@ impl State {
             return Step::Linger;
         }
         self.crew.enter(id, Phase::Idle);
-        self.sleep(id, deadline, clock)
+        self.sleep(id, deadline, now())
     }
 
     /// The worker that would get the next timer wakes for it by itself, which halves its lateness.
-    fn sleep(&self, id: usize, retirement: Deadline, clock: &Clock) -> Step {
+    fn sleep(&self, id: usize, retirement: Deadline, now: Instant) -> Step {
         let is_next = self.crew.next_idle(self.config.wake_order) == Some(id);
         Step::Sleep(if is_next {
-            retirement.min(clock.aim_at(self.next_due()))
+            retirement.min(self.next_due().less_slack(now))
         } else {
             retirement
         })
     }
 
     /// When a worker with nothing to do retires, or `None` if that is now.
-    fn sleep_until(&mut self, id: usize, clock: &Clock) -> Option<Deadline> {
-        let now = clock.now();
+    fn sleep_until(&mut self, id: usize, now: Instant) -> Option<Deadline> {
         let since = self.crew.idle_since(id, now);
         Some(retirement::deadline(&self.config, self.crew.threads(), since))
             .filter(|&deadline| deadline > Deadline::At(now))

@@ -61,7 +61,8 @@ impl Limits {
         } else if load.threads < self.max {
             Admission::StartThread
         } else {
-            Admission::Saturated
+            // The only room left is a thread that is coming.
+            Admission::Enqueue
         }
     }
 
@@ -80,7 +81,7 @@ impl Limits {
     /// How many more tasks the pool can take, in any way.
     pub fn room(self, load: Load) -> usize {
         let startable = self.max.saturating_sub(load.threads);
-        self.places(load).saturating_add(startable).saturating_add(load.coming)
+        self.places(Load { free: load.free + load.coming, ..load }).saturating_add(startable)
     }
 
     /// How many more tasks idle workers and the queue can take.
@@ -111,7 +112,10 @@ mod tests {
         };
         let threads = random.usize(0..6);
         let free = random.usize(0..=threads);
-        (Limits::of(&config), Load { threads, free, coming: 0, backlog: random.usize(0..6) })
+        (
+            Limits::of(&config),
+            Load { threads, free, coming: random.usize(0..2), backlog: random.usize(0..6) },
+        )
     }
 
     #[test]
@@ -124,7 +128,7 @@ mod tests {
                 assert_eq!(limits.admit(load, claims), Admission::Enqueue, "{limits:?} {load:?}");
                 load.backlog += 1;
             }
-            if claims == 0 {
+            if claims == 0 && load.coming == 0 {
                 assert_ne!(limits.admit(load, 0), Admission::Enqueue, "{limits:?} {load:?}");
             }
         }

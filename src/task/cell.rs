@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::Home;
 use super::header::Header;
 use crate::base::contain::{catch, contain, dispose};
-use crate::base::error::TaskError;
+use crate::base::error::{ErrorKind, TaskError};
 use crate::base::sync::Mutex;
 
 /// How a task that started came to an end.
@@ -31,14 +31,15 @@ impl Ending {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Interest {
     Wanted,
-    /// A scope will report a failure, but nobody wants a value.
+    /// A scope will report a failure, but nobody wants a value or news of a cancellation.
     FailureOnly,
     Unwanted,
 }
 
 impl Interest {
     fn in_this<T>(self, outcome: &Result<T, TaskError>) -> Self {
-        if self == Self::FailureOnly && outcome.is_ok() { Self::Unwanted } else { self }
+        let failed = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Cancelled);
+        if self == Self::FailureOnly && !failed { Self::Unwanted } else { self }
     }
 }
 

@@ -122,10 +122,18 @@ impl Finished {
 }
 
 impl Published {
+    pub const NOTHING: Self = Self(None);
+
+    /// Whether `wake` will run user code.
+    #[inline]
+    pub fn has_wakers(&self) -> bool {
+        matches!(self.0, Some((_, Watchers::Wakers)))
+    }
+
     /// Must be called with no lock held.
     #[inline]
     pub fn wake(self) {
-        if let Some((task, Watchers::MustBeWoken)) = self.0 {
+        if let Some((task, Watchers::Threads | Watchers::Wakers)) = self.0 {
             task.header().done.wake();
         }
     }

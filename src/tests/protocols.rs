@@ -46,6 +46,13 @@ fn dependent_pair() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
     (move || event.wait(), move || setter.set())
 }
 
+fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
+    let poll =
+        |waker: &Waker| std::pin::Pin::new(&mut future).poll(&mut Context::from_waker(waker));
+    crate::base::event::block_on(&Default::default(), crate::base::clock::Deadline::Never, poll)
+        .unwrap()
+}
+
 /// Counts its drops.
 struct Token(Arc<AtomicUsize>);
 
@@ -166,6 +173,19 @@ fn result_cell_drops_an_unwanted_result_once_and_in_time() {
 }
 
 #[test]
+fn waking_worker_counts_as_free_and_holds_no_task() {
+    model(2, || {
+        let pool = prestarted(threads(1).queue_capacity(2));
+        let mut tasks = [(); 3].map(|()| pool.submit(|| ()).unwrap());
+        block_on(&mut tasks[0]).unwrap();
+        let last = pool.submit(|| ()).unwrap();
+        block_on(last).unwrap();
+        assert_eq!(pool.stats().active, 0);
+        finish(pool);
+    });
+}
+
+#[test]
 fn cancel_against_start_and_finish_gives_one_fate() {
     model(3, || {
         let pool = prestarted(threads(1));
@@ -217,9 +237,15 @@ fn shutdown_against_submit_gives_one_fate() {
     for stops_now in [false, true] {
         model(2, move || {
             let pool = prestarted(threads(1));
-            let handle = pool.handle();
-            let submitter =
-                thread::spawn(move || handle.submit(|| ()).map(TaskHandle::join).map_err(drop));
+            let (handle, (blocks, frees)) = (pool.handle(), dependent_pair());
+            pool.execute(blocks).unwrap();
+            let submitter = thread::spawn(move || {
+                let (was_open, submitted) =
+                    (handle.state() == RunState::Running, handle.submit(|| ()));
+                assert!(was_open || submitted.is_err());
+                frees();
+                submitted.map(TaskHandle::join).map_err(drop)
+            });
             let returned =
                 if stops_now { pool.shutdown_now().len() } else { (pool.shutdown(), 0).1 };
             let fate = submitter.join().unwrap();

@@ -115,6 +115,13 @@ watched! {
         assert_eq!((failure(late.submit(|| ()).join()), pool.stats().rejected), (ShutDown, 1));
     }
 
+    fn a_permit_does_not_keep_a_due_timer_from_a_closing_pool() {
+        let pool = bounded(1, 0).build().unwrap();
+        let (_permit, timer) = (pool.try_reserve().unwrap(), pool.schedule(Duration::ZERO, || 1).unwrap());
+        pool.close();
+        assert_eq!(timer.join().unwrap(), 1);
+    }
+
     fn a_waiter_hears_when_no_thread_can_start() {
         let outage = Outage::default();
         let pool = outage.afflict(bounded(1, 0)).build().unwrap();

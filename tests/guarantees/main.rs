@@ -15,6 +15,7 @@ mod overflow;
 mod panics;
 mod scopes;
 mod settings;
+mod slow_callbacks;
 mod spawning;
 mod worker_local;
 
