@@ -54,6 +54,7 @@ watched! {
             let map = pool.map(0.., |number| interrupt::sleep(HOUR * number)).window(5);
             let mut map = if unordered { map.unordered() } else { map };
             assert!(map.next().unwrap().unwrap().is_ok());
+            eventually(|| pool.stats().active == 1);
             drop(map);
             pool.wait_idle();
             assert_eq!((pool.stats().completed, pool.stats().cancelled), (2, 3));
