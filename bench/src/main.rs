@@ -1,7 +1,9 @@
 //! Measures shiftwork beside other pools: `cargo run --release -p shiftwork-bench`.
 
+mod charts;
 #[allow(unsafe_code)]
 mod heap;
+mod java;
 mod pools;
 mod report;
 mod rows;
@@ -23,6 +25,9 @@ struct Arguments {
     /// Run only the pools whose names start with this
     #[arg(long, default_value = "")]
     only: String,
+    /// Draw SVG charts into this folder
+    #[arg(long)]
+    charts: Option<std::path::PathBuf>,
     /// List the rows and exit
     #[arg(long)]
     list: bool,
@@ -53,9 +58,14 @@ fn main() -> Result<()> {
         return Ok(());
     }
     ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
+    let has_java = java::compile()
+        .inspect_err(|error| eprintln!("The JDK's pool is left out: {error:#}"))
+        .is_ok();
     for row in &mut rows {
-        row.entrants.retain(|entrant| entrant.name.starts_with(&arguments.only));
+        row.entrants.retain(|entrant| {
+            entrant.name.starts_with(&arguments.only) && (has_java || entrant.name != java::NAME)
+        });
     }
-    runner::run(&rows, arguments.samples.get(), report::print)?;
-    Ok(())
+    let outcomes = runner::run(&rows, arguments.samples.get(), report::print)?;
+    arguments.charts.map_or(Ok(()), |folder| charts::draw(&outcomes, &folder))
 }

@@ -3,13 +3,22 @@
 //! Pools without a result handle get a one-shot channel for each task.
 
 use std::thread;
+use std::time::Duration;
 
 use futures_lite::future::block_on;
+
+/// The keep-alive of `blocking`, which cannot be set.
+const KEEP_ALIVE: Duration = Duration::from_millis(500);
 
 pub trait Pool: Sync + Sized {
     const NAME: &str;
 
     fn new(workers: usize) -> Self;
+
+    /// With threads that retire after half a second, if the pool has such a thing.
+    fn elastic(max: usize) -> Self {
+        Self::new(max)
+    }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static);
 
@@ -31,11 +40,24 @@ pub trait Pool: Sync + Sized {
 
 pub struct Shiftwork(pub shiftwork::ThreadPool);
 
+impl Shiftwork {
+    pub fn bounded(workers: usize, capacity: usize) -> Self {
+        let builder = shiftwork::ThreadPool::builder().threads(workers).queue_capacity(capacity);
+        Self(builder.overflow(shiftwork::Overflow::Block).build().unwrap())
+    }
+}
+
 impl Pool for Shiftwork {
     const NAME: &str = "shiftwork";
 
     fn new(workers: usize) -> Self {
         Self(shiftwork::ThreadPool::fixed(workers))
+    }
+
+    fn elastic(max: usize) -> Self {
+        let pool = shiftwork::ThreadPool::elastic(max);
+        pool.reconfigure(|config| config.keep_alive = KEEP_ALIVE).unwrap();
+        Self(pool)
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
@@ -95,6 +117,11 @@ impl Pool for Tokio {
                 .build()
                 .unwrap(),
         )
+    }
+
+    fn elastic(max: usize) -> Self {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        Self(builder.max_blocking_threads(max).thread_keep_alive(KEEP_ALIVE).build().unwrap())
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static) {

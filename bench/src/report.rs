@@ -49,7 +49,9 @@ impl Outcome<'_> {
         let ours = self.column(measure).find(is_ours)?.1.median;
         let peers = self.column(measure).filter(|entry| !is_ours(entry));
         let (name, best) = peers.min_by(|a, b| a.1.median.total_cmp(&b.1.median))?;
-        Some((name, best.median / ours)).filter(|(_, lead)| lead.is_finite())
+        // A ratio of shortfalls, which may be about zero, would mean nothing.
+        let is_share = self.row.measures[measure].starts_with('%');
+        Some((name, best.median / ours)).filter(|(_, lead)| lead.is_finite() && !is_share)
     }
 }
 

@@ -2,14 +2,25 @@
 
 use scheduled_thread_pool::ScheduledThreadPool;
 
+use crate::java;
 use crate::pools::{Blocking, Crossbeam, Pool, Rayon, Shiftwork, Threadpool, Tokio};
-use crate::work::{overhead, streams, thrift, timers};
+use crate::runner::Machine;
+use crate::work::{checksum, growth, overhead, paced, streams, thrift, timers};
 
 pub struct Row {
     pub name: String,
     pub title: String,
     pub measures: &'static [&'static str],
     pub entrants: Vec<Entrant>,
+    pub machine: Machine,
+    pub most_samples: usize,
+}
+
+impl Row {
+    /// For a count, which does not vary between runs.
+    fn once(self) -> Self {
+        Self { most_samples: 1, ..self }
+    }
 }
 
 pub struct Entrant {
@@ -23,7 +34,14 @@ fn row(
     measures: &'static [&str],
     entrants: Vec<Entrant>,
 ) -> Row {
-    Row { name: name.into(), title: title.into(), measures, entrants }
+    Row {
+        name: name.into(),
+        title: title.into(),
+        measures,
+        entrants,
+        machine: Machine::Quiet,
+        most_samples: usize::MAX,
+    }
 }
 
 fn entrant(name: &'static str, sample: impl Fn() -> Vec<f64> + 'static) -> Entrant {
@@ -32,6 +50,12 @@ fn entrant(name: &'static str, sample: impl Fn() -> Vec<f64> + 'static) -> Entra
 
 /// Enters every Rust pool, with so many workers, for the same work.
 macro_rules! every_pool {
+    ($module:ident::$work:ident) => {
+        every_pool!($module::$work; Shiftwork, Threadpool, Rayon, Tokio, Blocking, Crossbeam)
+    };
+    ($module:ident::$work:ident; $($type:ident),*) => {
+        vec![$(entrant($type::NAME, $module::$work::<$type>)),*]
+    };
     ($workers:expr, |$pool:ident| $work:expr) => {
         every_pool!($workers, |$pool| $work; Shiftwork, Threadpool, Rayon, Tokio, Blocking, Crossbeam)
     };
@@ -40,23 +64,111 @@ macro_rules! every_pool {
     };
 }
 
+/// The same with the JDK's pool, doing the work that `Peer.java` has for these arguments.
+fn with_jdk(mut entrants: Vec<Entrant>, arguments: impl Into<String>) -> Vec<Entrant> {
+    let arguments = arguments.into();
+    entrants.push(entrant(java::NAME, move || java::sample(&arguments)));
+    entrants
+}
+
 pub fn all() -> Vec<Row> {
-    let mut rows = Vec::new();
-    for (producers, workers) in [(1, 2), (4, 2), (4, 64)] {
-        rows.push(row(
-            format!("tiny-{producers}x{workers}"),
-            format!("Tiny tasks, {producers} submitting to {workers} workers"),
-            &["ns/task"],
+    [speed(), economy(), under_strain(), growth(), beyond_execute()].into_iter().flatten().collect()
+}
+
+const SHAPES: [(u64, usize); 3] = [(1, 2), (4, 2), (4, 64)];
+
+fn tiny((producers, workers): (u64, usize)) -> Row {
+    row(
+        format!("tiny-{producers}x{workers}"),
+        format!("Tiny tasks, {producers} submitting to {workers} workers"),
+        &["ns/task"],
+        with_jdk(
             every_pool!(workers, |pool| overhead::tiny(pool, producers)),
-        ));
-    }
+            format!("tiny {producers} {workers}"),
+        ),
+    )
+}
+
+fn bounded((producers, workers): (u64, usize)) -> Row {
+    let channel = move || Crossbeam::on(crossbeam_channel::bounded(1024), workers);
+    let entrants = vec![
+        entrant(Shiftwork::NAME, move || {
+            overhead::tiny(&Shiftwork::bounded(workers, 1024), producers)
+        }),
+        entrant(Crossbeam::NAME, move || overhead::tiny(&channel(), producers)),
+    ];
+    row(
+        format!("bounded-{producers}x{workers}"),
+        format!(
+            "Tiny tasks through a blocking queue of 1,024, {producers} submitting to {workers} workers"
+        ),
+        &["ns/task"],
+        with_jdk(entrants, format!("bounded {producers} {workers}")),
+    )
+}
+
+fn round_trip() -> Row {
+    let entrants = with_jdk(every_pool!(2, |pool| overhead::round_trip(pool)), "round-trip");
+    row("round-trip", "Submit then join, one at a time", &["µs"], entrants)
+}
+
+fn speed() -> Vec<Row> {
+    let sized = |nanos: u64| {
+        let micros = nanos as f64 / 1e3;
+        let entrants =
+            with_jdk(every_pool!(2, |pool| overhead::sized(pool, nanos)), format!("sized {nanos}"));
+        row(
+            format!("size-{micros}us"),
+            format!("Tasks of {micros} µs on 2 workers"),
+            &["ns/task", "% short of ideal"],
+            entrants,
+        )
+    };
+    let mut rows: Vec<_> = SHAPES.map(tiny).into_iter().chain(SHAPES.map(bounded)).collect();
     rows.extend([
         row(
-            "round-trip",
-            "Submit then join, one at a time",
-            &["µs"],
-            every_pool!(2, |pool| overhead::round_trip(pool)),
+            "batch",
+            "Submit 5,000, then join them all",
+            &["ns/task"],
+            with_jdk(every_pool!(2, |pool| overhead::batch(pool)), "batch"),
         ),
+        round_trip(),
+    ]);
+    rows.extend([100, 2_000, 20_000, 200_000].map(sized));
+    rows.extend([
+        row(
+            "paced-1000",
+            "Submit-to-start delay and process CPU at 1,000 tasks a second",
+            &["µs p50", "µs p99", "µs of CPU/task"],
+            with_jdk(every_pool!(2, |pool| paced::sparse(pool)), "paced 1000"),
+        ),
+        row(
+            "paced-50000",
+            "Submit-to-start delay at 50,000 tasks a second",
+            &["µs p50", "µs p99"],
+            with_jdk(every_pool!(2, |pool| paced::dense(pool)), "paced 50000"),
+        ),
+        row(
+            "cold-start",
+            "1,000 tasks that sleep 10 ms, from no threads to at most 256",
+            &["ms"],
+            with_jdk(every_pool!(overhead::cold_start), "cold-start"),
+        ),
+        row(
+            "checksum",
+            "Hashing a tree of 20,000 small files",
+            &["ms"],
+            vec![
+                entrant(Shiftwork::NAME, checksum::on_shiftwork),
+                entrant(Rayon::NAME, checksum::on_rayon),
+            ],
+        ),
+    ]);
+    rows
+}
+
+fn economy() -> Vec<Row> {
+    [
         row(
             "allocations",
             "Allocations for a closure of 24 bytes",
@@ -64,11 +176,103 @@ pub fn all() -> Vec<Row> {
             every_pool!(2, |pool| thrift::allocations(pool)),
         ),
         row(
+            "queued-bytes",
+            "Heap for 1,000,000 queued tasks of 24 bytes",
+            &["bytes/task", "KiB kept after draining"],
+            every_pool!(2, |pool| thrift::queued_bytes(pool)),
+        ),
+        row(
             "idle",
             "An idle pool, for a second",
             &["µs of CPU", "wake-ups"],
             every_pool!(2, |pool| thrift::idle(pool)),
         ),
+        row(
+            "trickle",
+            "Threads left after a burst to 64 and then 100 tasks a second",
+            &["threads"],
+            with_jdk(every_pool!(thrift::threads_after_trickle), "trickle"),
+        ),
+    ]
+    .map(Row::once)
+    .into()
+}
+
+fn under_strain() -> Vec<Row> {
+    let strain = |(name, words, machine)| {
+        SHAPES.map(tiny).into_iter().chain([round_trip()]).map(move |row: Row| Row {
+            name: format!("{name}-{}", row.name),
+            title: format!("{}, {words}", row.title),
+            machine,
+            most_samples: 3,
+            ..row
+        })
+    };
+    [("pinned", "on one core", Machine::OneCore), ("busy", "with every core busy", Machine::Busy)]
+        .into_iter()
+        .flat_map(strain)
+        .collect()
+}
+
+fn growth() -> Vec<Row> {
+    let grown = |name: &str, title: &str, sizes: [u64; 2], cost: fn(u64) -> f64| {
+        let sample = move || {
+            let [small, large] = sizes.map(cost);
+            vec![small, large, large / small]
+        };
+        Row {
+            most_samples: 3,
+            ..row(
+                format!("growth-{name}"),
+                title,
+                &["ns, small", "ns, large", "ratio"],
+                vec![entrant(Shiftwork::NAME, sample)],
+            )
+        }
+    };
+    const BACKLOGS: [u64; 2] = [100_000, 10_000_000];
+    vec![
+        grown(
+            "backlog",
+            "Queueing and running a task, in a backlog of 100,000 or 10 million",
+            BACKLOGS,
+            growth::backlog,
+        ),
+        grown(
+            "cancel",
+            "Cancelling a task deep in a backlog of 100,000 or 10 million",
+            BACKLOGS,
+            growth::cancel,
+        ),
+        grown(
+            "join",
+            "A worker joining a task deep in a backlog of 100,000 or 10 million",
+            BACKLOGS,
+            growth::join,
+        ),
+        grown(
+            "priorities",
+            "Queueing and running a task, among 10 or 10,000 priorities",
+            [10, 10_000],
+            growth::priorities,
+        ),
+        grown(
+            "waiters",
+            "Admitting and running a task, among 100 or 10,000 waiting submitters",
+            [100, 10_000],
+            growth::waiters,
+        ),
+        grown(
+            "stall",
+            "The slowest single execute on the way to a backlog of 100,000 or 10 million",
+            BACKLOGS,
+            growth::slowest_execute,
+        ),
+    ]
+}
+
+fn beyond_execute() -> Vec<Row> {
+    vec![
         row(
             "async",
             "Awaiting tiny tasks from 64 tokio tasks",
@@ -95,7 +299,8 @@ pub fn all() -> Vec<Row> {
             "Peak heap of a map over an endless input",
             &["KiB by 1 million", "KiB by 10 million"],
             vec![entrant("shiftwork", streams::endless_map)],
-        ),
+        )
+        .once(),
         row(
             "timer-churn",
             "Schedule then cancel, among pending timers",
@@ -113,7 +318,8 @@ pub fn all() -> Vec<Row> {
                 entrant("shiftwork", timers::memory::<Shiftwork>),
                 entrant("scheduled-thread-pool", timers::memory::<ScheduledThreadPool>),
             ],
-        ),
+        )
+        .once(),
         row(
             "timer-lateness",
             "Lateness of 1,000 timers spread over a second",
@@ -128,7 +334,7 @@ pub fn all() -> Vec<Row> {
             "Median lateness of run n against first + n ms, over 10 s",
             &["µs in the first second", "µs in the last"],
             vec![entrant("shiftwork", timers::drift)],
-        ),
-    ]);
-    rows
+        )
+        .once(),
+    ]
 }

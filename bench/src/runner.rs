@@ -8,15 +8,41 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::report::{Outcome, Spread};
 use crate::rows::{Entrant, Row};
 
+/// What else is going on while a sample runs.
+#[derive(Clone, Copy)]
+pub enum Machine {
+    Quiet,
+    OneCore,
+    Busy,
+}
+
+impl Machine {
+    fn arrange(self) -> Result<()> {
+        let cores = core_affinity::get_core_ids().context("cannot list the cores")?;
+        match self {
+            Self::Quiet => {}
+            // Threads and processes started from here on inherit it.
+            Self::OneCore => {
+                ensure!(core_affinity::set_for_current(cores[0]), "cannot pin to a core")
+            }
+            Self::Busy => cores.iter().for_each(|_| {
+                drop(std::thread::spawn(|| (0u64..).for_each(|n| _ = std::hint::black_box(n))))
+            }),
+        }
+        Ok(())
+    }
+}
+
 /// Calls `finished` after each row, and returns all the outcomes.
 pub fn run(rows: &[Row], samples: usize, finished: impl Fn(&Outcome)) -> Result<Vec<Outcome<'_>>> {
-    let total: usize = rows.iter().map(|row| row.entrants.len() * samples).sum();
+    let total: usize =
+        rows.iter().map(|row| row.entrants.len() * samples.min(row.most_samples)).sum();
     let progress = ProgressBar::new(total as u64)
         .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}")?);
     let mut outcomes = Vec::new();
     for row in rows {
         let mut taken = vec![Vec::new(); row.entrants.len()];
-        for round in 0..samples {
+        for round in 0..samples.min(row.most_samples) {
             for turn in 0..row.entrants.len() {
                 let index = (turn + round) % row.entrants.len();
                 let entrant = &row.entrants[index];
@@ -50,6 +76,7 @@ fn sample(row: &Row, entrant: &Entrant) -> Result<Vec<f64>> {
 pub fn take_sample(row: &Row, name: &str) -> Result<()> {
     let entrant =
         row.entrants.iter().find(|entrant| entrant.name == name).context("no such pool")?;
+    row.machine.arrange()?;
     println!("{}", serde_json::to_string(&(entrant.sample)())?);
     Ok(())
 }

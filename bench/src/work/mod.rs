@@ -1,6 +1,9 @@
 //! The workloads. Each returns one sample: a figure for each of its row's measures.
 
+pub mod checksum;
+pub mod growth;
 pub mod overhead;
+pub mod paced;
 pub mod streams;
 pub mod thrift;
 pub mod timers;
@@ -32,7 +35,7 @@ impl Effort {
 
     /// Seconds for each piece when two bare threads share the work, with no queue between them.
     pub fn ideal_on_two_cores(self) -> f64 {
-        let pieces = (100_000_000 / self.0).max(1);
+        let pieces = (50_000_000 / self.0).max(1);
         let rate = || 1.0 / self.seconds_each(pieces);
         1.0 / thread::scope(|scope| {
             let other = scope.spawn(rate);

@@ -1,5 +1,6 @@
 //! What a pool uses besides time: memory, CPU, threads.
 
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -44,4 +45,41 @@ fn other_threads_sleeps() -> u64 {
         })
     };
     other_threads().filter_map(sleeps).sum()
+}
+
+/// Keeps `workers` of the pool's threads busy until the result is dropped.
+pub fn occupy(pool: &impl Pool, workers: usize) -> crossbeam_channel::Sender<()> {
+    let ((release, released), started) =
+        (crossbeam_channel::bounded::<()>(0), Arc::new(Barrier::new(workers + 1)));
+    for _ in 0..workers {
+        let (released, started) = (released.clone(), started.clone());
+        pool.execute(move || _ = (started.wait(), released.recv()));
+    }
+    started.wait();
+    release
+}
+
+pub fn queued_bytes(pool: &impl Pool) -> Vec<f64> {
+    const TASKS: u64 = 1_000_000;
+    let (gate, mut queued) = (occupy(pool, 2), 0.0);
+    heap::start_counting();
+    tally::time(TASKS, || {
+        (0..TASKS).for_each(|number| pool.execute(tiny_task(number)));
+        queued = heap::bytes();
+        drop(gate);
+    });
+    thread::sleep(Duration::from_millis(50));
+    vec![queued / TASKS as f64, heap::bytes().max(0.0) / 1024.0]
+}
+
+pub fn threads_after_trickle<P: Pool>() -> Vec<f64> {
+    let pool = P::elastic(64);
+    drop(occupy(&pool, 64));
+    tally::time(120, || {
+        for number in 0..120 {
+            thread::sleep(Duration::from_millis(10));
+            pool.execute(tiny_task(number));
+        }
+    });
+    vec![other_threads().count() as f64]
 }

@@ -2,15 +2,14 @@
 //!
 //! `cargo run --release --example checksum -- DIR`
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::Path;
+mod line;
+
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
-use sha2::{Digest, Sha256};
-use shiftwork::{RunState, ThreadPool, interrupt};
+use shiftwork::{RunState, ThreadPool};
 use walkdir::WalkDir;
 
 fn main() -> Result<ExitCode> {
@@ -26,7 +25,7 @@ fn main() -> Result<ExitCode> {
         entries.filter(|entry| entry.as_ref().map_or(true, |entry| entry.file_type().is_file()));
     let lines = pool.map(files, |entry| {
         let path = entry.map_err(|error| anyhow!("{error}"))?.into_path();
-        line(&path).with_context(|| path.display().to_string())
+        line::line(&path).with_context(|| path.display().to_string())
     });
 
     let (mut stdout, mut status) = (io::BufWriter::new(io::stdout()), ExitCode::SUCCESS);
@@ -44,22 +43,3 @@ fn main() -> Result<ExitCode> {
     Ok(status)
 }
 
-/// One file's line of output.
-fn line(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), [0; 32 * 1024]);
-    while let length @ 1.. = file.read(&mut buffer)? {
-        interrupt::check()?;
-        hasher.update(&buffer[..length]);
-    }
-    // `sha256sum` escapes three bytes in a name, and then starts the line with a backslash.
-    let raw = path.as_os_str().as_encoded_bytes();
-    let name = raw.iter().flat_map(|byte| match byte {
-        b'\\' => br"\\",
-        b'\n' => br"\n",
-        b'\r' => br"\r",
-        other => std::slice::from_ref(other),
-    });
-    let name: Vec<u8> = name.copied().collect();
-    let marker = if name == raw { "" } else { "\\" };
-    Ok([format!("{marker}{}  ", hex::encode(hasher.finalize())).as_bytes(), &name, b"\n"].concat())
-}
