@@ -55,6 +55,14 @@ pub(crate) fn pause(rounds: u32) {
     (0..rounds).for_each(|_| std::hint::spin_loop());
 }
 
+/// Lets other threads get on for some microseconds, on this core or another.
+pub(crate) fn stand_aside() {
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_micros(6) {
+        std::thread::yield_now();
+    }
+}
+
 fn spin(ready: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {

@@ -7,10 +7,14 @@ use super::{Engine, RunState};
 use crate::base::clock::Deadline;
 use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
+use crate::base::spin;
 use crate::policy::admission::Admission;
 use crate::task::entry::Entry;
 use crate::task::header::{Header, Kind, Place};
 use crate::task::surroundings;
+
+/// A queue that takes the workers some microseconds to drain, however small its tasks.
+const LONG_QUEUE: usize = 256;
 
 /// What a call does when the pool has no room.
 #[derive(Clone, Copy, PartialEq)]
@@ -191,7 +195,13 @@ impl Engine {
         }
         let ticket = Ticket::new();
         let key = state.line.join(Waiter::Caller(entry, ticket.clone()));
+        let is_long = state.queue.len() >= LONG_QUEUE;
         drop(state);
+        if is_long {
+            // Coming back for each place as it frees would keep the workers on their slow path.
+            // The task keeps its turn in the line meanwhile.
+            spin::stand_aside();
+        }
         if !ticket.decided.wait_until(&self.setup.clock, deadline) {
             // Whether the timeout or a decision came first is settled under the lock.
             let mut state = self.lock();
