@@ -42,4 +42,3 @@ fn main() -> Result<ExitCode> {
     stdout.flush()?;
     Ok(status)
 }
-

@@ -55,10 +55,15 @@ pub(crate) fn pause(rounds: u32) {
     (0..rounds).for_each(|_| std::hint::spin_loop());
 }
 
+/// Whether this thread's recent spins have mostly paid. They do not when cores are short.
+pub(crate) fn pays() -> bool {
+    !MODELLED && RECORD.with(Cell::get).penalty <= 1
+}
+
 /// Lets other threads get on for some microseconds, on this core or another.
 pub(crate) fn stand_aside() {
     let start = Instant::now();
-    while start.elapsed() < Duration::from_micros(6) {
+    while !MODELLED && start.elapsed() < Duration::from_micros(6) {
         std::thread::yield_now();
     }
 }

@@ -18,18 +18,24 @@ use crate::base::{locals, spin};
 use crate::policy::retirement;
 use crate::task::entry::{Entry, Finished, Published, run_plain};
 use crate::task::header::Place;
+use crate::task::inline::InlineFn;
 use crate::task::surroundings;
 
 /// So many tasks from one loan make the trip to the state lock cheap for each.
-const FULL_BATCH: u64 = 128;
+const FULL_BATCH: usize = 128;
 
-/// Tasks run since the worker last found nothing to do.
+/// A worker's recent history.
 #[derive(Clone, Copy, Default)]
-struct Streak(u64);
+struct Streak {
+    /// Tasks run since it last found nothing to do.
+    tasks: u64,
+    /// The length of the queue at its last look.
+    backlog: usize,
+}
 
 impl Streak {
     fn is_burst(self) -> bool {
-        self.0 >= if MODELLED { 2 } else { 8 }
+        self.tasks >= if MODELLED { 2 } else { 8 }
     }
 }
 
@@ -68,8 +74,10 @@ impl Engine {
         while let Some(first) = self.next_task(seat, previous, &mut streak) {
             let ran;
             (previous, ran) = self.run_from_outlet(seat, first);
-            streak.0 += ran;
-            if streak.is_burst() && ran < FULL_BATCH {
+            streak.tasks += ran;
+            let has_no_handle =
+                matches!(&previous, Previous::Finished(finished) if finished.is_plain());
+            if has_no_handle && streak.is_burst() && streak.backlog < FULL_BATCH && spin::pays() {
                 // Coming straight back would stall the submitters again for a handful of tasks.
                 spin::pause(50);
             }
@@ -128,7 +136,7 @@ impl Engine {
                 previous = Previous::Waking;
                 continue;
             }
-            let mut next = outlet.loan.pop_slot().and_then(Option::take);
+            let mut next = outlet.loan.pop_if(|_| true);
             if let Some(Entry::Tracked(task)) = &next {
                 task.header().move_to(Place::Started);
             }
@@ -136,14 +144,26 @@ impl Engine {
             published.wake();
             ran += 1;
             previous = Previous::Finished(match &mut next {
-                Some(Entry::Plain(closure)) if unhooked => {
-                    let finished = run_plain(closure, self, |_, _| {});
-                    // It is spent, and dropping it would cost a call.
-                    mem::forget(next);
-                    finished
-                }
+                Some(Entry::Plain(closure)) if unhooked => self.run_plain_tasks(closure, &mut ran),
                 _ => self.run_task(Some(seat), next.expect("the loan was not empty")),
             });
+        }
+    }
+
+    /// The same loop, cut down for tasks with no handle, options or hooks. It stops at any other.
+    #[inline(never)]
+    fn run_plain_tasks(&self, first: &mut InlineFn, ran: &mut u64) -> Finished {
+        let mut ending = run_plain(first, self, |_| {});
+        loop {
+            let mut outlet = self.outlet.lock_looping();
+            let mut next = outlet.loan.pop_if(|entry| matches!(entry, Entry::Plain(_)));
+            let Some(Entry::Plain(closure)) = &mut next else { return Finished::plain(ending) };
+            outlet.endings.count(ending);
+            drop(outlet);
+            *ran += 1;
+            ending = run_plain(closure, self, |_| {});
+            // It is spent, and dropping it would cost a call.
+            mem::forget(next);
         }
     }
 
@@ -154,7 +174,8 @@ impl Engine {
         loop {
             let mut state = self.lock();
             state.catch_up(clock);
-            let now = (state.queue.len() == 0).then(|| clock.now());
+            streak.backlog = state.queue.len();
+            let now = (streak.backlog == 0).then(|| clock.now());
             let published = match mem::replace(&mut previous, Previous::Settled) {
                 Previous::Finished(finished) => {
                     state.stats.count_ending(finished.ending);
@@ -182,11 +203,11 @@ impl Engine {
                 Step::Leave => return None,
                 Step::LookAgain => {}
                 Step::Linger => {
-                    streak.0 = 1;
-                    std::thread::yield_now();
+                    streak.tasks = 1;
+                    spin::stand_aside();
                 }
                 Step::Sleep(deadline) => {
-                    let just_worked = mem::take(streak).0 > 0;
+                    let just_worked = mem::take(streak).tasks > 0;
                     if just_worked && spin::briefly(|| seat.parker.is_notified()) {
                         seat.parker.park(None);
                     } else {

@@ -30,20 +30,23 @@ impl<T> Chunk<T> {
         self.len == 0
     }
 
-    /// The slot of the oldest item, which the caller must take. This spares the hot path a copy.
     #[inline(always)]
-    pub fn pop_slot(&mut self) -> Option<&mut Option<T>> {
-        self.len = self.len.checked_sub(1)?;
-        let mut head = self.head;
-        while self.slots[head].is_none() {
-            head += 1;
+    pub fn pop_if(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        loop {
+            match self.slots.get_mut(self.head)? {
+                None => self.head += 1,
+                Some(item) if !wanted(item) => return None,
+                slot => {
+                    self.head += 1;
+                    self.len -= 1;
+                    return slot.take();
+                }
+            }
         }
-        self.head = head + 1;
-        Some(&mut self.slots[head])
     }
 
     pub(super) fn pop(&mut self) -> Option<T> {
-        let item = self.pop_slot()?.take();
+        let item = self.pop_if(|_| true);
         if self.is_empty() {
             self.restart_at(self.end());
         }
@@ -89,7 +92,11 @@ impl<T> Chunk<T> {
         let index = usize::try_from(number.checked_sub(self.first)?).ok()?;
         let item = self.slots.get_mut(index)?.take()?;
         self.len -= 1;
-        while self.slots.len() > self.head && self.slots.last().is_some_and(Option::is_none) {
+        let was_last = index + 1 == self.slots.len();
+        while was_last
+            && self.slots.len() > self.head
+            && self.slots.last().is_some_and(Option::is_none)
+        {
             self.slots.pop();
         }
         Some(item)

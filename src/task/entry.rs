@@ -72,7 +72,9 @@ impl Entry {
     #[inline(always)]
     pub fn run(self, home: &dyn Home, after: impl FnOnce(Option<&Header>, Ending)) -> Finished {
         match self {
-            Self::Plain(mut closure) => run_plain(&mut closure, home, after),
+            Self::Plain(mut closure) => {
+                Finished::plain(run_plain(&mut closure, home, |ending| after(None, ending)))
+            }
             Self::Tracked(task) => {
                 let (ending, interest) = surroundings::as_task(&task, || task.run());
                 after(Some(task.header()), ending);
@@ -98,18 +100,27 @@ impl Entry {
 pub(crate) fn run_plain(
     closure: &mut InlineFn,
     home: &dyn Home,
-    after: impl FnOnce(Option<&Header>, Ending),
-) -> Finished {
+    after: impl FnOnce(Ending),
+) -> Ending {
     let outcome = catch(|| closure.call());
     let ending = Ending::of(&outcome);
-    after(None, ending);
+    after(ending);
     if let Err(payload) = outcome {
         home.report_panic(None, payload);
     }
-    Finished { ending, task: None }
+    ending
 }
 
 impl Finished {
+    #[inline]
+    pub fn plain(ending: Ending) -> Self {
+        Self { ending, task: None }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.task.is_none()
+    }
+
     /// Resolves the handle. This runs no user code, so a worker does it under the lock that
     /// counts the task and frees the worker, and a joiner finds both done.
     #[inline]
