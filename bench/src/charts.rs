@@ -1,4 +1,4 @@
-//! Bar charts of the outcomes.
+//! Charts of the outcomes.
 
 use std::path::Path;
 
@@ -8,8 +8,9 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::report::{Outcome, figure};
+use crate::work::overload::STEP;
 
-pub const OURS: RGBColor = RGBColor(0x1f, 0x6f, 0xeb);
+const OURS: RGBColor = RGBColor(0x1f, 0x6f, 0xeb);
 const PEER: RGBColor = RGBColor(0xa8, 0xb0, 0xba);
 const PANEL: (u32, u32) = (480, 210);
 
@@ -18,6 +19,22 @@ const CHARTS: [(&str, &[&str]); 3] = [
     ("headline", &["tiny-1x2", "tiny-4x64", "batch", "round-trip"]),
     ("sizes", &["size-0.1us", "size-2us", "size-20us", "size-200us"]),
     ("strain", &["pinned-tiny-1x2", "pinned-round-trip", "busy-tiny-1x2", "busy-round-trip"]),
+];
+
+/// Each chart over time, its rows, and the names of their two series.
+const TIMELINES: [(&str, &[&str], [&str; 2]); 2] = [
+    (
+        "adaptive",
+        &[
+            "adaptive-mixed",
+            "adaptive-cpu",
+            "adaptive-permits",
+            "adaptive-service",
+            "adaptive-change",
+        ],
+        ["threads", "tasks a second"],
+    ),
+    ("shedding", &["shed-2x", "shed-10x"], ["longest wait, ms", "served a second"]),
 ];
 
 /// Draws each chart whose rows were all run.
@@ -34,6 +51,25 @@ pub fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
             .zip(shown)
             .try_for_each(|(panel, outcome)| bars(panel, outcome))?;
         page.present()?;
+    }
+    for (name, rows, axes) in TIMELINES {
+        let shown: Vec<_> = rows
+            .iter()
+            .filter_map(|name| outcomes.iter().find(|outcome| outcome.row.name == *name))
+            .collect();
+        if shown.len() == rows.len() {
+            let path = folder.join(format!("{name}.svg"));
+            let page = SVGBackend::new(&path, (2 * PANEL.0, shown.len() as u32 * PANEL.1))
+                .into_drawing_area();
+            page.fill(&WHITE)?;
+            for (strip, outcome) in page.split_evenly((shown.len(), 1)).iter().zip(shown) {
+                let panels =
+                    strip.titled(&outcome.row.title, ("sans-serif", 18))?.split_evenly((1, 2));
+                (0..2)
+                    .try_for_each(|series| lines(&panels[series], outcome, series, axes[series]))?;
+            }
+            page.present()?;
+        }
     }
     Ok(())
 }
@@ -63,6 +99,55 @@ fn bars(panel: &DrawingArea<SVGBackend, Shift>, outcome: &Outcome) -> Result<()>
                 text(HPos::Left),
             ),
         ])?;
+    }
+    Ok(())
+}
+
+/// One of the two series, for every entrant. The first spans orders of magnitude, so its axis is logarithmic.
+fn lines(
+    panel: &DrawingArea<SVGBackend, Shift>,
+    outcome: &Outcome,
+    series: usize,
+    axis: &str,
+) -> Result<()> {
+    let scale = |value: f64| if series == 0 { value.max(1.0).log10() } else { value };
+    let label = |y: &f64| format!("{:.0}", if series == 0 { 10f64.powf(*y) } else { *y });
+    let points = |values: &Vec<f64>| {
+        (1..)
+            .map(|step| (STEP * step).as_secs_f64())
+            .zip(values.chunks(2).map(|pair| scale(pair[series])))
+            .collect()
+    };
+    let all: Vec<Vec<_>> = outcome.series.iter().map(points).collect();
+    let (right, top) =
+        all.iter().flatten().fold((0f64, 0f64), |(right, top), &(x, y)| (right.max(x), top.max(y)));
+    let mut chart = ChartBuilder::on(panel)
+        .margin(8)
+        .x_label_area_size(32)
+        .y_label_area_size(52)
+        .build_cartesian_2d(0.0..right, 0.0..1.1 * top)?;
+    let mut mesh = chart.configure_mesh();
+    mesh.disable_x_mesh()
+        .max_light_lines(0)
+        .y_labels(4)
+        .y_label_formatter(&label)
+        .y_desc(axis)
+        .x_desc("seconds")
+        .label_style(("sans-serif", 13))
+        .draw()?;
+    let colours = [OURS, RGBColor(0xe0, 0x80, 0x20), RGBColor(0x50, 0x58, 0x60), PEER];
+    for ((entrant, points), colour) in outcome.row.entrants.iter().zip(all).zip(colours).rev() {
+        let line = chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?;
+        line.label(entrant.name)
+            .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour.stroke_width(2)));
+    }
+    if series == 1 {
+        chart
+            .configure_series_labels()
+            .position(SeriesLabelPosition::LowerRight)
+            .label_font(("sans-serif", 13))
+            .background_style(WHITE.mix(0.8))
+            .draw()?;
     }
     Ok(())
 }

@@ -32,6 +32,8 @@ pub struct Outcome<'a> {
     pub row: &'a Row,
     /// By entrant, then by measure.
     pub spreads: Vec<Vec<Spread>>,
+    /// By entrant: what its first sample held beyond the measures.
+    pub series: Vec<Vec<f64>>,
 }
 
 impl Outcome<'_> {

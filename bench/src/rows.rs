@@ -5,7 +5,10 @@ use scheduled_thread_pool::ScheduledThreadPool;
 use crate::java;
 use crate::pools::{Blocking, Crossbeam, Pool, Rayon, Shiftwork, Threadpool, Tokio};
 use crate::runner::Machine;
+use crate::work::overload::{self, Job};
 use crate::work::{checksum, growth, overhead, paced, streams, thrift, timers};
+use shiftwork::Growth;
+use std::time::Duration;
 
 pub struct Row {
     pub name: String,
@@ -72,7 +75,10 @@ fn with_jdk(mut entrants: Vec<Entrant>, arguments: impl Into<String>) -> Vec<Ent
 }
 
 pub fn all() -> Vec<Row> {
-    [speed(), economy(), under_strain(), growth(), beyond_execute()].into_iter().flatten().collect()
+    [speed(), economy(), under_strain(), growth(), beyond_execute(), self_sizing(), overloaded()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 const SHAPES: [(u64, usize); 3] = [(1, 2), (4, 2), (4, 64)];
@@ -337,4 +343,100 @@ fn beyond_execute() -> Vec<Row> {
         )
         .once(),
     ]
+}
+
+fn self_sizing() -> Vec<Row> {
+    const MEASURES: &[&str] = &["µs/task", "threads, mean", "threads, most"];
+    const MIXED: Job = Job::mixed(1, 9);
+    const CPU: Job = Job::mixed(1, 0);
+    let standing = |name: String, title: String, jobs: Vec<Job>, seconds| {
+        let jobs = &*jobs.leak();
+        let entrants = vec![
+            entrant("shiftwork, adaptive", move || {
+                overload::standing(overload::adaptive(), jobs, seconds)
+            }),
+            entrant("best fixed size", move || {
+                overload::standing(Shiftwork::new(jobs[0].best_size()), jobs, seconds.min(15))
+            }),
+            entrant("tokio, max 256", move || {
+                overload::standing(Tokio::new(256), jobs, seconds.min(15))
+            }),
+        ];
+        row(name, title, MEASURES, entrants).once()
+    };
+    let kinds = [
+        ("mixed", "1 ms of CPU, then 9 ms asleep", MIXED),
+        ("cpu", "1 ms of CPU", CPU),
+        (
+            "permits",
+            "One of 8 permits, held for 5 ms",
+            Job::Permit { permits: 8, held: Duration::from_millis(5) },
+        ),
+        (
+            "service",
+            "A 10 ms service that slows with the square of its load past 16",
+            Job::Service { knee: 16, latency: Duration::from_millis(10) },
+        ),
+    ];
+    let mut rows = Vec::from(kinds.map(|(name, title, job)| {
+        standing(format!("adaptive-{name}"), title.into(), vec![job], 6)
+    }));
+    rows.push(standing(
+        "adaptive-change".into(),
+        "From the mixed task to CPU only and back, every 5 s".into(),
+        vec![MIXED, CPU],
+        15,
+    ));
+    rows.push(
+        row(
+            "adaptive-dependent",
+            "Forty tasks that wait for the last of them",
+            &["ms"],
+            vec![entrant("shiftwork, adaptive", || overload::dependent(overload::adaptive()))],
+        )
+        .once(),
+    );
+    let varied = (0..6).map(|seed| (seed, Job::random(seed)));
+    let mut alone: Vec<_> = varied
+        .map(|(seed, job)| {
+            standing(format!("adaptive-seed-{seed}"), format!("{job:.1?}"), vec![job], 6)
+        })
+        .collect();
+    alone.iter_mut().for_each(|row| row.entrants.truncate(2));
+    rows.extend(alone);
+    rows.extend(kinds.map(|(name, title, job)| {
+        let mut row =
+            standing(format!("minute-{name}"), format!("{title}, for a minute"), vec![job], 63);
+        row.entrants.truncate(1);
+        row
+    }));
+    rows
+}
+
+fn overloaded() -> Vec<Row> {
+    let offered = |times: u32| {
+        let entrants = vec![
+            entrant("shiftwork, shed_delay 5 ms", move || {
+                overload::overloaded(overload::shedding(Growth::QueueFirst), times)
+            }),
+            entrant("shiftwork, also adaptive", move || {
+                overload::overloaded(overload::shedding(Growth::Adaptive), times)
+            }),
+            entrant("unshed queue", move || {
+                overload::overloaded(Shiftwork::new(overload::SHED_WORKERS), times)
+            }),
+            entrant("tokio", move || {
+                overload::overloaded(Tokio::new(overload::SHED_WORKERS), times)
+            }),
+        ];
+        let measures = &["µs/served task", "ms of wait, p99", "KiB of heap gained"];
+        row(
+            format!("shed-{times}x"),
+            format!("{times}× the capacity of 4 workers, in 2 ms tasks"),
+            measures,
+            entrants,
+        )
+        .once()
+    };
+    [2, 10].map(offered).into()
 }

@@ -56,7 +56,9 @@ pub fn run(rows: &[Row], samples: usize, finished: impl Fn(&Outcome)) -> Result<
                 .map(|measure| Spread::of(samples.iter().map(|sample| sample[measure])))
                 .collect()
         };
-        let outcome = Outcome { row, spreads: taken.iter().map(spreads).collect() };
+        let series =
+            taken.iter().map(|samples| samples[0][row.measures.len()..].to_vec()).collect();
+        let outcome = Outcome { row, series, spreads: taken.iter().map(spreads).collect() };
         progress.suspend(|| finished(&outcome));
         outcomes.push(outcome);
     }

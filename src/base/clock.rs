@@ -57,6 +57,14 @@ impl Clock {
         matches!(deadline, Deadline::At(time) if time <= self.now())
     }
 
+    /// Whether this clock's time has nothing to do with the system's.
+    pub fn is_manual(&self) -> bool {
+        #[cfg(test)]
+        return self.manual.is_some();
+        #[cfg(not(test))]
+        false
+    }
+
     /// Parks until woken or `deadline`. May return early, so callers ask `has_passed`.
     pub fn park(&self, parker: &Arc<Parker>, deadline: Deadline) {
         let Deadline::At(time) = deadline else {

@@ -42,6 +42,9 @@ pub struct Config {
     pub overflow: Overflow,
     /// Which idle thread takes the next task.
     pub wake_order: WakeOrder,
+    /// The longest wait in the queue that is tolerated under lasting overload.
+    /// Default: `None`, nothing is shed. See [`Builder::shed_delay`](crate::Builder::shed_delay).
+    pub shed_delay: Option<Duration>,
 }
 
 /// When a pool starts threads beyond its core.
@@ -53,6 +56,10 @@ pub enum Growth {
     QueueFirst,
     /// Whenever no thread is idle. Tasks queue only at `max_threads`.
     ThreadsFirst,
+    /// As far as that raises throughput. The pool measures itself while work waits, and settles
+    /// within a few seconds near the fewest threads that do best. It treats that
+    /// [target](crate::Stats::target_threads) as its max, and lowers it when the load goes.
+    Adaptive,
 }
 
 /// What `execute` and `submit` do with a task when the pool is saturated.
@@ -95,6 +102,7 @@ impl Default for Config {
             growth: Growth::default(),
             overflow: Overflow::default(),
             wake_order: WakeOrder::default(),
+            shed_delay: None,
         }
     }
 }

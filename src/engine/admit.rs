@@ -82,6 +82,9 @@ impl Engine {
         entry: Entry,
         when_full: WhenFull,
     ) -> Result<(), Refused> {
+        state.shed(&self.setup.clock);
+        state.admit_waiters();
+        self.start_watching(&mut state);
         state.permits -= usize::from(when_full == WhenFull::UsePermit);
         let mut spawn_error = None;
         let has_permit = when_full == WhenFull::UsePermit;
@@ -155,6 +158,7 @@ impl Engine {
         error: TaskError,
     ) -> Result<(), Refused> {
         use WhenFull::{Fail, FollowPolicy, LeaveInLine, UsePermit, Wait};
+        state.note_overflow();
         match (when_full, state.config.overflow) {
             (UsePermit, _) => state.accept(entry),
             _ if self.may_run_in_place(&entry) => self.run_in_place(state, entry),

@@ -21,7 +21,8 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use slab::Slab;
@@ -44,6 +45,8 @@ pub(super) struct Seat {
     pub launched: Arc<Event>,
     /// The spawner dropped the work before it returned. Used only under the state lock.
     pub lost: AtomicBool,
+    /// Where the system reports this thread's CPU times, if the pool sizes itself.
+    pub times_file: OnceLock<PathBuf>,
     /// The tasks with options that this worker is inside, outermost first.
     pub running: Mutex<Vec<Arc<dyn Task>>>,
 }
@@ -235,6 +238,7 @@ impl Crew {
             parker: Arc::default(),
             launched: Arc::default(),
             lost: AtomicBool::new(false),
+            times_file: OnceLock::new(),
             running: Mutex::default(),
         });
         self.members.insert(Member {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::Callee;
+use super::cpu_meter::CpuMeter;
 use super::locked::Aftermath;
 use super::state::{Chore, State};
 use super::{Engine, Setup, WhenFull};
@@ -55,7 +56,9 @@ impl Keeper {
 
 impl State {
     fn next_look(&self) -> Deadline {
-        self.next_due().min(self.expiries.first().map_or(Deadline::Never, Deadline::At))
+        let expiry = self.expiries.first().map_or(Deadline::Never, Deadline::At);
+        let sample = self.sizing.as_ref().map_or(Deadline::Never, |sizing| sizing.next_sample);
+        self.next_due().min(expiry).min(sample)
     }
 
     /// Wakes the timer's thread if it would otherwise look too late.
@@ -90,12 +93,22 @@ impl Engine {
         Ok(())
     }
 
+    /// Starts the thread for a pool that watches itself. If that fails, the next call tries again.
+    pub(super) fn start_watching(&self, state: &mut State) {
+        if state.sizing.is_some() && !state.has_wound_down() {
+            _ = self.need_keeper(state);
+        }
+    }
+
     fn keep_time(self: Arc<Self>, parker: &Arc<Parker>) {
         self.adopt_thread();
         let helpers = Helpers { owner: &self, pool: OnceCell::new() };
+        let (mut meter, mut cpu) = (CpuMeter::default(), None);
         loop {
             let mut state = self.lock();
             state.catch_up(&self.setup.clock);
+            let pressed = state.resize(&self.setup.clock, &mut cpu);
+            let files = pressed.and_then(|pressed| meter.due(&state.crew, pressed));
             let expired = std::mem::take(&mut state.keeper.expired);
             let (finished, look) = (state.has_wound_down(), state.next_look());
             state.keeper.phase =
@@ -117,6 +130,9 @@ impl Engine {
                 } else {
                     entry.abandon(error);
                 }
+            }
+            if let Some(files) = files {
+                cpu = meter.read(files);
             }
             if finished {
                 break;

@@ -7,7 +7,7 @@ use super::context::Callee;
 use super::crew::{Phase, Purpose, Seat};
 use super::locked::Locked;
 use super::state::{Chore, State};
-use super::{Engine, RunState};
+use super::{Engine, RunState, cpu_meter};
 use crate::base::error::TaskError;
 use crate::base::sync::Ordering;
 use crate::base::sync::thread::{Builder, JoinHandle};
@@ -33,7 +33,11 @@ impl Work {
         let mut state = engine.state.lock();
         if state.crew.includes(&seat) {
             state.spawn_failed = false;
+            let is_metered = state.sizing.is_some() && !engine.setup.clock.is_manual();
             drop(state);
+            if let Some(file) = is_metered.then(cpu_meter::own_times_file).flatten() {
+                seat.times_file.get_or_init(|| file);
+            }
             engine.work(&seat);
         }
     }

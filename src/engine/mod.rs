@@ -11,6 +11,7 @@
 
 mod admit;
 mod context;
+mod cpu_meter;
 mod crew;
 pub(crate) mod hooks;
 mod keeper;
@@ -18,6 +19,7 @@ mod launch;
 mod lifecycle;
 mod line;
 mod locked;
+mod overload;
 mod permits;
 mod settings;
 mod state;
@@ -41,7 +43,7 @@ use crate::base::clock::Clock;
 use crate::base::config::Config;
 use crate::base::contain::Payload;
 use crate::base::event::Event;
-use crate::base::sync::{AtomicUsize, Mutex};
+use crate::base::sync::{AtomicBool, AtomicUsize, Mutex};
 use crate::task::header::Header;
 use crate::task::{Help, Home};
 use context::PoolId;
@@ -69,6 +71,8 @@ pub(crate) struct Engine {
     id: PoolId,
     name: String,
     setup: Setup,
+    /// Whether `shed_delay` is set, for submitters to read without the lock.
+    sheds: AtomicBool,
     /// Set by `shutdown_now`: the interrupt of every running task.
     stop: Arc<Event>,
     terminated: Arc<Event>,
@@ -81,7 +85,8 @@ impl Engine {
     pub fn new(config: Config, mut setup: Setup) -> Arc<Self> {
         let id = PoolId::fresh();
         Arc::new_cyclic(|me| Self {
-            state: CachePadded::new(Mutex::new(State::new(config))),
+            sheds: AtomicBool::new(config.shed_delay.is_some()),
+            state: CachePadded::new(Mutex::new(State::new(config, &setup.clock))),
             outlet: CachePadded::default(),
             me: me.clone(),
             id,

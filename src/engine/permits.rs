@@ -31,6 +31,7 @@ impl State {
             return Err(ErrorKind::ShutDown);
         }
         if self.limits.room(self.load()) <= self.claims() {
+            self.note_overflow();
             return Err(ErrorKind::Saturated);
         }
         self.permits += 1;

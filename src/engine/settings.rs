@@ -3,7 +3,7 @@
 use super::Engine;
 use super::state::Chore;
 use crate::base::config::{Config, ConfigError};
-use crate::policy::admission::Limits;
+use crate::base::sync::Ordering;
 
 impl Engine {
     pub fn config(&self) -> Config {
@@ -20,9 +20,9 @@ impl Engine {
                 continue;
             }
             edited.validate()?;
-            state.limits = Limits::of(&edited);
-            state.config = edited;
-            state.spawn_failed = false;
+            self.sheds.store(edited.shed_delay.is_some(), Ordering::Relaxed);
+            state.apply(edited, &self.setup.clock);
+            self.start_watching(state);
             // Each sleeper works out its deadline again, from when it first became idle.
             state.chores.extend(state.crew.idle_parkers().map(Chore::Unpark));
             return Ok(());

@@ -8,14 +8,16 @@ use super::admit::Refused;
 use super::crew::{Crew, Phase, Purpose, Seat};
 use super::keeper::Keeper;
 use super::line::Line;
+use super::overload::Sizing;
 use super::stats::Stats;
 use super::timers::ByTime;
-use crate::base::clock::Deadline;
+use crate::base::clock::{Clock, Deadline};
 use crate::base::config::{Config, WakeOrder};
 use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::parker::Parker;
 use crate::policy::admission::{Limits, Load};
+use crate::policy::shedding::Shedder;
 use crate::queue::{Heap, RankedQueue};
 use crate::task::cell::Task;
 use crate::task::entry::Entry;
@@ -37,6 +39,10 @@ pub(super) struct State {
     pub timers: Heap<Deadline, Arc<dyn Task>>,
     /// Tasks with `start_within`, once they are waiting for a worker.
     pub expiries: ByTime,
+    /// Queued tasks that may be shed, by when they were submitted.
+    pub ages: ByTime,
+    pub shedder: Shedder,
+    pub sizing: Option<Box<Sizing>>,
     pub keeper: Keeper,
     /// Units of room that `Permit`s hold.
     pub permits: usize,
@@ -64,15 +70,18 @@ pub(super) enum Chore {
 }
 
 impl State {
-    pub fn new(config: Config) -> Self {
-        Self {
+    pub fn new(config: Config, clock: &Clock) -> Self {
+        let mut state = Self {
+            ages: ByTime::default(),
+            shedder: Shedder::default(),
+            sizing: None,
             credit: 0,
             lent: false,
             queue: RankedQueue::default(),
             crew: Crew::default(),
             stats: Stats::default(),
-            limits: Limits::of(&config),
-            config,
+            limits: Limits::of(&config, config.max_threads),
+            config: config.clone(),
             run_state: RunState::Running,
             line: Line::default(),
             timers: Heap::default(),
@@ -85,7 +94,9 @@ impl State {
             at_rest: None,
             chores: Vec::new(),
             abandoned: Vec::new(),
-        }
+        };
+        state.apply(config, clock);
+        state
     }
 
     pub fn load(&self) -> Load {
@@ -138,6 +149,9 @@ impl State {
         if priority != 0 || self.queue.has_ranked() {
             self.hand_off();
         }
+        if let (Entry::Tracked(task), Some(_)) = (&entry, self.config.shed_delay) {
+            task.header().sheddable_since().inspect(|&since| self.ages.insert(since, task));
+        }
         self.append(priority, || entry);
     }
 
@@ -159,6 +173,9 @@ impl State {
         if let Some(task) = entry.header() {
             if let Some(expiry) = task.expiry() {
                 self.expiries.remove(expiry, task);
+            }
+            if let Some(since) = task.sheddable_since() {
+                self.ages.remove(since, task);
             }
             task.move_to(to);
         }
@@ -196,7 +213,6 @@ impl State {
             self.dismiss_surplus();
         }
         self.grow();
-        self.alert_keeper();
         if self.at_rest.is_some() && self.is_at_rest() {
             self.chores.extend(self.at_rest.take().map(Chore::Set));
         }
@@ -205,6 +221,10 @@ impl State {
         }
         let ordinary = self.run_state == RunState::Running && !self.queue.has_ranked();
         self.credit = if ordinary { self.limits.credit(self.load(), self.claims()) } else { 0 };
+        if self.sizing.is_some() {
+            self.wake_sizer();
+        }
+        self.alert_keeper();
         if self.queue.len() == 0 { None } else { self.crew.rouse(self.config.wake_order) }
     }
 
@@ -213,6 +233,7 @@ impl State {
         self.queue.can_lend()
             && self.line.is_empty()
             && self.expiries.is_empty()
+            && self.ages.is_empty()
             && self.crew.threads() <= self.limits.max
     }
 

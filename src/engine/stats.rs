@@ -24,6 +24,8 @@ pub struct Stats {
     pub threads: usize,
     /// The most workers that were ever alive at once.
     pub largest_threads: usize,
+    /// The most workers allowed now: `max_threads`, or what [`Growth::Adaptive`](crate::Growth::Adaptive) has chosen.
+    pub target_threads: usize,
     /// Tasks running on workers. A worker that joins a queued task runs it, so this may exceed `threads`.
     pub active: usize,
     /// Tasks that use the queue's capacity.
@@ -101,6 +103,7 @@ impl State {
         let load = self.load();
         Stats {
             threads: self.crew.alive(),
+            target_threads: self.limits.max,
             active: self.crew.busy() - self.waking + self.nested,
             queued: load.backlog.saturating_sub(load.free + load.coming),
             ..self.stats

@@ -4,12 +4,19 @@ use std::sync::Arc;
 
 use super::{Engine, Refused, WhenFull};
 use crate::base::clock::Deadline;
+use crate::base::sync::Ordering;
 use crate::task::cell::{Cell, Interest, Task, Yields};
 use crate::task::entry::Entry;
 use crate::task::handle::TaskHandle;
 use crate::task::header::{Header, Kind, Options};
 
 impl Engine {
+    /// Whether even a task with no handle or options needs a cell.
+    #[inline]
+    pub fn tracks_every_task(&self) -> bool {
+        self.sheds.load(Ordering::Relaxed)
+    }
+
     #[inline]
     pub fn make_cell<F, T>(
         &self,
@@ -19,6 +26,9 @@ impl Engine {
         interest: Interest,
     ) -> Arc<Cell<F, T>> {
         self.start_expiry(&mut options);
+        if kind == Kind::Single && self.sheds.load(Ordering::Relaxed) {
+            options.get_or_insert_default().sheddable_since = Some(self.setup.clock.now());
+        }
         Cell::new(Header::new(kind, options), task, interest)
     }
 

@@ -174,6 +174,10 @@ impl Engine {
         loop {
             let mut state = self.lock();
             state.catch_up(clock);
+            // A free worker's task has not had to wait, and shedding would make the worker unfree.
+            if !state.ages.is_empty() && matches!(state.crew.phase(seat.id), Phase::Busy) {
+                state.shed(clock);
+            }
             streak.backlog = state.queue.len();
             let now = (streak.backlog == 0).then(|| clock.now());
             let published = match mem::replace(&mut previous, Previous::Settled) {
@@ -186,10 +190,12 @@ impl Engine {
                     Published::NOTHING
                 }
             };
-            // Wakers may be slow, so they run while no task depends on this worker.
+            // Wakers and destructors may be slow, so they run while no task depends on this worker.
             let step = if published.has_wakers() {
                 state.waking += 1;
                 previous = Previous::Waking;
+                Step::LookAgain
+            } else if !state.abandoned.is_empty() {
                 Step::LookAgain
             } else {
                 state.next_step(seat.id, || now.unwrap_or_else(|| clock.now()), *streak)

@@ -35,8 +35,9 @@ pub(crate) enum Admission {
 }
 
 impl Limits {
-    pub fn of(config: &Config) -> Self {
-        let (core, max) = (config.core_threads.max(1), config.max_threads);
+    /// `max` is the configured one, or the controller's target.
+    pub fn of(config: &Config, max: usize) -> Self {
+        let core = config.core_threads.max(1);
         let eager = if config.growth == Growth::QueueFirst { core } else { max };
         Self { core, eager, max, capacity: config.queue_capacity.unwrap_or(usize::MAX) }
     }
@@ -113,7 +114,7 @@ mod tests {
         let threads = random.usize(0..6);
         let free = random.usize(0..=threads);
         (
-            Limits::of(&config),
+            Limits::of(&config, max),
             Load { threads, free, coming: random.usize(0..2), backlog: random.usize(0..6) },
         )
     }

@@ -3,3 +3,5 @@
 pub(crate) mod admission;
 pub(crate) mod cadence;
 pub(crate) mod retirement;
+pub(crate) mod shedding;
+pub(crate) mod sizing;

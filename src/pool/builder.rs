@@ -110,6 +110,17 @@ impl Builder {
         self
     }
 
+    /// Under lasting overload, drops the tasks that wait longer than `target`, so that the rest are
+    /// served in time. Default: nothing is shed.
+    ///
+    /// Shedding begins once the oldest task's wait has stayed above the target for 100 ms (or the
+    /// target, if longer), and ends when none has outwaited it for as long. A shed task resolves
+    /// as `Shed`. Scoped, map, batch and scheduled tasks are never shed.
+    pub fn shed_delay(mut self, target: Duration) -> Self {
+        self.config.shed_delay = Some(target);
+        self
+    }
+
     /// Names the pool, and its threads `name-1`, `name-2` and so on, with control characters
     /// escaped. Default: `pool-1` for the process's first pool, and so on.
     pub fn name(mut self, name: impl Into<String>) -> Self {

@@ -27,6 +27,9 @@ impl PoolHandle {
     where
         F: FnOnce() + Send + 'static,
     {
+        if self.engine.tracks_every_task() {
+            return self.task().execute(task);
+        }
         let task = Fitted::new(task);
         self.engine.admit_ordinary(|| Entry::Plain(task.erase()), WhenFull::FollowPolicy).map_err(
             |refused| {
@@ -135,6 +138,7 @@ impl TaskBuilder<'_> {
     /// # Errors
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[inline(never)]
     pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,

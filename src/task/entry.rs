@@ -45,9 +45,9 @@ impl Entry {
     /// Whether the task asks nothing of the queue but a place at the back.
     #[inline]
     pub fn is_ordinary(&self) -> bool {
-        self.header()
-            .and_then(Header::options)
-            .is_none_or(|options| options.priority == 0 && options.expiry.is_none())
+        self.header().and_then(Header::options).is_none_or(|options| {
+            options.priority == 0 && options.expiry.is_none() && options.sheddable_since.is_none()
+        })
     }
 
     pub fn has_destructor(&self) -> bool {

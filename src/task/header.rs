@@ -13,6 +13,8 @@ pub(crate) struct Options {
     pub priority: i32,
     pub expiry: Option<Expiry>,
     pub at_shutdown: AtShutdown,
+    /// When it was submitted, if it may be shed.
+    pub sheddable_since: Option<Instant>,
 }
 
 /// When an unstarted task expires.
@@ -118,6 +120,11 @@ impl Header {
             Expiry::At(Deadline::At(time)) => Some(time),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub fn sheddable_since(&self) -> Option<Instant> {
+        self.options()?.sheddable_since
     }
 
     pub fn at_shutdown(&self) -> AtShutdown {

@@ -1,5 +1,5 @@
 //! Shuttle runs the whole pool under random and priority-based schedules, with random settings and
-//! calls: timers, resizing, permits, nesting, failing spawns and both shutdowns.
+//! calls: timers, resizing, shedding, permits, nesting, failing spawns and both shutdowns.
 //!
 //! A failure prints a schedule that replays it. `SHUTTLE_ROUNDS` sets how many are tried.
 
@@ -32,7 +32,8 @@ fn randomise(config: &mut Config) {
     config.core_threads = below(config.max_threads + 1);
     config.keep_alive = one_of(&[Duration::ZERO, TICK, Duration::MAX]);
     config.queue_capacity = Some(one_of(&[0, 1, 2, usize::MAX]));
-    config.growth = one_of(&[Growth::QueueFirst, Growth::ThreadsFirst]);
+    config.growth = one_of(&[Growth::QueueFirst, Growth::ThreadsFirst, Growth::Adaptive]);
+    config.shed_delay = one_of(&[None, Some(Duration::ZERO)]);
     config.overflow = one_of(&[Reject, CallerRuns, Discard, DiscardOldest, Block]);
     config.wake_order = one_of(&[WakeOrder::Newest, WakeOrder::Oldest]);
 }

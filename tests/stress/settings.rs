@@ -26,7 +26,8 @@ pub fn random_config(rng: &mut Rng) -> Config {
     config.keep_alive = pick(rng, [brief, brief, Duration::MAX]);
     config.core_timeout = rng.bool();
     config.queue_capacity = pick(rng, [None, Some(0), Some(1), Some(3), Some(40)]);
-    config.growth = pick(rng, [Growth::QueueFirst, Growth::ThreadsFirst]);
+    config.growth = pick(rng, [Growth::QueueFirst, Growth::ThreadsFirst, Growth::Adaptive]);
+    config.shed_delay = pick(rng, [None, None, Some(brief)]);
     config.overflow = pick(rng, [Reject, CallerRuns, Discard, DiscardOldest, Block]);
     config.wake_order = pick(rng, [WakeOrder::Newest, WakeOrder::Oldest]);
     config

@@ -3,6 +3,7 @@
 pub mod checksum;
 pub mod growth;
 pub mod overhead;
+pub mod overload;
 pub mod paced;
 pub mod streams;
 pub mod thrift;

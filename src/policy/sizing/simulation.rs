@@ -1,0 +1,195 @@
+//! Tests the controller against a simulated pool, with seeded workloads and noise.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::*;
+
+/// A kind of task, which takes `seconds` until more than `best` run at once.
+#[derive(Clone, Copy, Debug)]
+struct Workload {
+    seconds: f64,
+    best: usize,
+    limit: Limit,
+    /// Task lengths vary by up to this share either way.
+    spread: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Limit {
+    /// Two cores, whose use is reported.
+    Cores,
+    /// Permits, or cores on a system that reports nothing.
+    Hidden,
+    /// A service whose latency grows with the square of its load.
+    Collapse,
+}
+
+impl Workload {
+    /// How fast each of `running` tasks advances.
+    fn speed(self, running: usize) -> f64 {
+        let share = (self.best as f64 / running as f64).min(1.0);
+        if self.limit == Limit::Collapse { share * share } else { share }
+    }
+
+    fn random(random: &mut fastrand::Rng) -> Self {
+        let limit = [Limit::Cores, Limit::Hidden, Limit::Collapse][random.usize(0..3)];
+        let best = 2f64.powf(1.0 + 5.0 * random.f64()) as usize;
+        Self { seconds: 0.004 * 5f64.powf(random.f64()), best, limit, spread: 0.5 * random.f64() }
+    }
+}
+
+struct Pool {
+    sizer: Sizer,
+    random: fastrand::Rng,
+    now: Instant,
+    finished: u64,
+    /// Running tasks all advance alike, so each is the total advance at which it ends.
+    running: BinaryHeap<Reverse<u64>>,
+    advance: f64,
+}
+
+impl Pool {
+    fn new(seed: u64) -> Self {
+        let (sizer, random) = (Sizer::new(1, 256, 0), fastrand::Rng::with_seed(seed));
+        Self {
+            sizer,
+            random,
+            now: Instant::now(),
+            finished: 0,
+            running: BinaryHeap::new(),
+            advance: 0.0,
+        }
+    }
+
+    fn noise(&mut self, spread: f64) -> f64 {
+        1.0 + spread * (2.0 * self.random.f64() - 1.0)
+    }
+
+    /// Runs under a standing backlog. Returns the share of the best throughput, and the mean and
+    /// 90th percentile of the threads.
+    fn run(&mut self, work: Workload, seconds: f64) -> (f64, f64, usize) {
+        let (end, finished) = (self.now + Duration::from_secs_f64(seconds), self.finished);
+        let mut targets = Vec::new();
+        while self.now < end {
+            let tick =
+                self.sizer.next_sample_in().unwrap_or(BUSY_TICK).mul_f64(1.05 * self.noise(0.05));
+            let machine = self.noise(0.15);
+            self.work_for(work, tick.as_secs_f64() * machine);
+            self.now += tick;
+            let blocked = tick.mul_f64((work.best as f64 / 2.0 - 1.0) * self.noise(0.3));
+            let cpu =
+                (work.limit == Limit::Cores).then_some(CpuUse { cores: 2, running: tick, blocked });
+            let cpu = cpu
+                .or(Some(CpuUse { cores: 2, running: Duration::ZERO, blocked: tick }))
+                .filter(|_| work.limit != Limit::Hidden);
+            self.sizer.observe(Sample { cpu, ..self.sample(self.running.len(), true) });
+            targets.push(self.sizer.target());
+        }
+        let share = (self.finished - finished) as f64 / (seconds * work.best as f64 / work.seconds);
+        targets.sort_unstable();
+        (
+            share,
+            targets.iter().sum::<usize>() as f64 / targets.len() as f64,
+            targets[targets.len() * 9 / 10],
+        )
+    }
+
+    fn work_for(&mut self, work: Workload, mut seconds: f64) {
+        loop {
+            while self.running.len() < self.sizer.target() {
+                let length = work.seconds * self.noise(work.spread);
+                self.running.push(Reverse(((self.advance + length) * 1e9) as u64));
+            }
+            let speed = work.speed(self.running.len());
+            let until_next = (self.running.peek().unwrap().0 as f64 / 1e9 - self.advance) / speed;
+            self.advance += until_next.min(seconds) * speed;
+            if until_next > seconds {
+                return;
+            }
+            seconds -= until_next;
+            self.running.pop();
+            self.finished += 1;
+        }
+    }
+
+    fn sample(&self, busy: usize, pressed: bool) -> Sample {
+        Sample { at: self.now, finished: self.finished, busy, pressed, cpu: None }
+    }
+
+    /// Lets `ticks` samples go by in which no task ends.
+    fn stand_still(&mut self, ticks: u32, sample: impl Fn(&Self) -> Sample) {
+        for _ in 0..ticks {
+            self.now += self.sizer.next_sample_in().unwrap_or(BUSY_TICK);
+            self.sizer.observe(sample(self));
+        }
+    }
+
+    /// Gives the controller 3 s, and then checks the next `seconds`.
+    fn settles(&mut self, work: Workload, seconds: f64) -> Result<(), String> {
+        self.run(work, 3.0);
+        let (share, mean, usual) = self.run(work, seconds);
+        let allowed = 1.5 * work.best as f64 + 1.0;
+        let good = share >= 0.9 && mean <= allowed && usual as f64 <= allowed;
+        good.then_some(()).ok_or_else(|| {
+            format!("{share:.2} of the best, on {mean:.1} threads and up to {usual}: {work:?}")
+        })
+    }
+}
+
+const MIXED: Workload = Workload { seconds: 0.01, best: 20, limit: Limit::Cores, spread: 0.05 };
+const COMPUTE: Workload = Workload { seconds: 0.001, best: 2, ..MIXED };
+
+#[test]
+fn it_settles_in_three_seconds_and_does_not_drift_in_a_minute() {
+    let permits = Workload { seconds: 0.005, best: 8, limit: Limit::Hidden, ..MIXED };
+    let service = Workload { best: 16, limit: Limit::Collapse, ..MIXED };
+    for (seed, work) in (0..).zip([MIXED, COMPUTE, permits, service]) {
+        Pool::new(seed).settles(work, 60.0).unwrap();
+    }
+}
+
+#[test]
+fn it_settles_on_workloads_of_every_length_size_and_limit() {
+    let miss = |seed| {
+        let mut pool = Pool::new(seed);
+        let work = Workload::random(&mut pool.random);
+        pool.settles(work, 5.0).err()
+    };
+    // The controller decides on noisy evidence, so it is held to a rate: 49 workloads in 50.
+    let misses: Vec<_> = (0..100).filter_map(miss).collect();
+    assert!(misses.len() <= 2, "{misses:#?}");
+}
+
+#[test]
+fn it_follows_a_change_with_or_without_cpu_times() {
+    for (seed, limit) in (0..8).zip([Limit::Cores, Limit::Hidden].into_iter().cycle()) {
+        let mut pool = Pool::new(seed);
+        for work in [MIXED, COMPUTE, MIXED, COMPUTE] {
+            pool.settles(Workload { limit, ..work }, 2.0).unwrap();
+        }
+    }
+}
+
+#[test]
+fn it_grows_to_max_while_nothing_finishes_unless_the_cores_are_full() {
+    let mut pool = Pool::new(0);
+    pool.stand_still(100, |pool| pool.sample(pool.sizer.target(), true));
+    assert_eq!(pool.sizer.target(), 256);
+    let (mut pool, cpu) =
+        (Pool::new(0), Some(CpuUse { cores: 2, running: BUSY_TICK, blocked: Duration::ZERO }));
+    pool.stand_still(1_000, |pool| Sample { cpu, ..pool.sample(pool.sizer.target(), true) });
+    assert_eq!(pool.sizer.target(), 3);
+}
+
+#[test]
+fn it_shrinks_with_the_load_and_then_wants_no_samples() {
+    let mut pool = Pool::new(0);
+    pool.run(MIXED, 3.0);
+    pool.stand_still(5, |pool| pool.sample(4, false));
+    assert!(pool.sizer.target() >= 16);
+    pool.stand_still(10, |pool| pool.sample(4, false));
+    assert_eq!(pool.sizer.target(), 6);
+    pool.stand_still(25, |pool| pool.sample(0, false));
+    assert_eq!((pool.sizer.target(), pool.sizer.next_sample_in()), (1, None));
+}
