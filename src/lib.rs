@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod adapters;
 mod base;
 mod engine;
 mod policy;
@@ -17,11 +19,15 @@ mod support;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "tower")]
+pub use adapters::tower::{BlockingService, ResponseFuture};
 pub use base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
 pub use base::error::{ErrorKind, Rejected, TaskError};
 pub use engine::RunState;
+pub use engine::dump::{Activity, Dump, TaskDump, WorkerDump};
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
 pub use engine::stats::Stats;
+pub use engine::timings::{Durations, Timings};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,

@@ -278,7 +278,27 @@ fn growth() -> Vec<Row> {
 }
 
 fn beyond_execute() -> Vec<Row> {
+    let built = |builder: shiftwork::Builder| Shiftwork(builder.threads(2).build().unwrap());
+    let plain = shiftwork::ThreadPool::builder;
+    let observed = vec![
+        entrant("shiftwork", move || overhead::tiny(&built(plain()), 1)),
+        entrant("shiftwork, timings", move || overhead::tiny(&built(plain().record_timings()), 1)),
+        entrant("shiftwork, shed_delay", move || {
+            overhead::tiny(&built(plain().shed_delay(Duration::MAX)), 1)
+        }),
+        #[cfg(feature = "adapters")]
+        entrant("shiftwork, in a span", move || overhead::tiny(&overhead::InSpan::new(2), 1)),
+    ];
     vec![
+        Row {
+            most_samples: 3,
+            ..row(
+                "options",
+                "Tiny tasks, 1 submitting to 2 workers, with options on",
+                &["ns/task"],
+                observed,
+            )
+        },
         row(
             "async",
             "Awaiting tiny tasks from 64 tokio tasks",

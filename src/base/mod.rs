@@ -11,3 +11,4 @@ pub(crate) mod parker;
 pub(crate) mod spin;
 pub(crate) mod sync;
 pub(crate) mod text;
+pub(crate) mod trace;

@@ -48,7 +48,15 @@ pub(super) struct Seat {
     /// Where the system reports this thread's CPU times, if the pool sizes itself.
     pub times_file: OnceLock<PathBuf>,
     /// The tasks with options that this worker is inside, outermost first.
-    pub running: Mutex<Vec<Arc<dyn Task>>>,
+    pub running: Mutex<Vec<Running>>,
+}
+
+pub(super) struct Running {
+    pub task: Arc<dyn Task>,
+    /// With timings on.
+    pub started: Option<Instant>,
+    /// Whether `on_stuck` has heard of it.
+    pub reported: bool,
 }
 
 /// Why a thread is being started.

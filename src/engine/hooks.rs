@@ -2,17 +2,24 @@
 
 use std::any::Any;
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use super::Engine;
 use super::context::Callee;
+use super::crew::{Running, Seat};
+use super::dump::WorkerDump;
+use super::timings::Times;
 use crate::base::contain::{self, Payload, contain, dispose};
 use crate::task::cell::Ending;
+use crate::task::entry::{Entry, Finished};
 use crate::task::header::Header;
 use crate::task::job::Job;
 
 type Hook = Box<dyn Fn() + Send + Sync>;
 type InfoHook = Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
 type ReportHook = Box<dyn Fn(&TaskReport<'_>) + Send + Sync>;
+type StuckHook = Box<dyn Fn(&WorkerDump) + Send + Sync>;
+type TimesHook = Box<dyn Fn(&str, Times) + Send + Sync>;
 type PanicHook = Box<dyn Fn(&Panic<'_>) + Send + Sync>;
 
 #[derive(Default)]
@@ -24,6 +31,9 @@ pub(crate) struct Hooks {
     pub on_panic: Option<PanicHook>,
     pub on_discard: Option<Box<dyn Fn(Job) + Send + Sync>>,
     pub on_terminated: Option<Hook>,
+    pub on_stuck: Option<(Duration, StuckHook)>,
+    /// For the `metrics` feature: is told the pool's name and each task's times.
+    pub on_times: Option<TimesHook>,
 }
 
 impl Hooks {
@@ -61,6 +71,7 @@ impl<'a> TaskInfo<'a> {
 pub struct TaskReport<'a> {
     info: TaskInfo<'a>,
     ending: Ending,
+    times: Option<Times>,
 }
 
 impl<'a> TaskReport<'a> {
@@ -72,6 +83,16 @@ impl<'a> TaskReport<'a> {
     /// The priority that the task was given.
     pub fn priority(&self) -> i32 {
         self.info.priority
+    }
+
+    /// With [timings](crate::Builder::record_timings) on: from submission, or a timer's due time, to the start.
+    pub fn queue_wait(&self) -> Option<Duration> {
+        Some(self.times?.queue_wait)
+    }
+
+    /// With [timings](crate::Builder::record_timings) on: from the start to the end, with `before_task`.
+    pub fn run_time(&self) -> Option<Duration> {
+        Some(self.times?.run_time)
     }
 
     /// Whether the task panicked.
@@ -113,17 +134,54 @@ impl fmt::Debug for Panic<'_> {
 }
 
 impl Engine {
+    /// Runs a task between its hooks, and lists it on the worker's seat if there is anything to say of it.
     #[inline]
-    pub(super) fn call_before_task(&self, task: Option<&Header>) {
+    pub(super) fn run_task(&self, seat: Option<&Seat>, entry: Entry) -> Finished {
+        let started = self.timings.as_ref().map(|_| self.setup.clock.now());
+        let listed_on = match &entry {
+            Entry::Tracked(task) if task.header().options().is_some() => seat.inspect(|seat| {
+                seat.running.lock().push(Running { task: task.clone(), started, reported: false })
+            }),
+            _ => None,
+        };
+        self.call_before_task(entry.header());
+        let finished = entry.run(self, |task, ending| self.call_after_task(task, ending, started));
+        if let Some(seat) = listed_on {
+            let _dropped_unlocked = seat.running.lock().pop();
+        }
+        finished
+    }
+
+    fn record_times(&self, task: Option<&Header>, started: Instant) -> Option<Times> {
+        let times = Times {
+            queue_wait: started - task?.ready_since()?,
+            run_time: self.setup.clock.now() - started,
+        };
+        self.timings.as_ref()?.lock().record(times);
+        if let Some(hook) = &self.setup.hooks.on_times {
+            contain(|| hook(&self.name, times));
+        }
+        Some(times)
+    }
+
+    pub(super) fn call_on_stuck(&self, worker: &WorkerDump) {
+        if let Some((_, hook)) = &self.setup.hooks.on_stuck {
+            hook(worker);
+        }
+    }
+
+    #[inline]
+    fn call_before_task(&self, task: Option<&Header>) {
         if let Some(hook) = &self.setup.hooks.before_task {
             contain(|| hook(&TaskInfo::of(task)));
         }
     }
 
     #[inline]
-    pub(super) fn call_after_task(&self, task: Option<&Header>, ending: Ending) {
+    fn call_after_task(&self, task: Option<&Header>, ending: Ending, started: Option<Instant>) {
+        let times = started.and_then(|started| self.record_times(task, started));
         if let Some(hook) = &self.setup.hooks.after_task {
-            contain(|| hook(&TaskReport { info: TaskInfo::of(task), ending }));
+            contain(|| hook(&TaskReport { info: TaskInfo::of(task), ending, times }));
         }
     }
 

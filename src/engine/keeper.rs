@@ -1,6 +1,6 @@
 //! The timer's thread. It starts on first need, and sleeps until the next thing is due.
 //!
-//! It runs no task. Destructors and a custom spawner, which may be slow, go to a small inner pool whose threads exist
+//! It runs no task. Destructors, `on_stuck` and a custom spawner, which may be slow, go to a small inner pool whose threads exist
 //! only while there are some to run.
 
 use std::cell::OnceCell;
@@ -11,6 +11,7 @@ use super::context::Callee;
 use super::cpu_meter::CpuMeter;
 use super::locked::Aftermath;
 use super::state::{Chore, State};
+use super::stuck::StuckWatch;
 use super::{Engine, Setup, WhenFull};
 use crate::base::clock::Deadline;
 use crate::base::config::{Config, Growth};
@@ -58,7 +59,8 @@ impl State {
     fn next_look(&self) -> Deadline {
         let expiry = self.expiries.first().map_or(Deadline::Never, Deadline::At);
         let sample = self.sizing.as_ref().map_or(Deadline::Never, |sizing| sizing.next_sample);
-        self.next_due().min(expiry).min(sample)
+        let stuck = self.stuck.as_ref().map_or(Deadline::Never, StuckWatch::next_look);
+        self.next_due().min(expiry).min(sample).min(stuck)
     }
 
     /// Wakes the timer's thread if it would otherwise look too late.
@@ -86,8 +88,9 @@ impl Engine {
         #[cfg(test)]
         let builder = self.setup.keeper_stack.into_iter().fold(builder, Builder::stack_size);
         let thread = builder.spawn(move || engine.keep_time(&parker)).map_err(|error| {
-            state.stats.spawn_failures += 1;
-            TaskError::spawn_failed(Arc::new(error))
+            let error = Arc::new(error);
+            state.count_spawn_failure(&error);
+            TaskError::spawn_failed(error)
         })?;
         (state.keeper.phase, state.keeper.thread) = (phase, Some(thread));
         Ok(())
@@ -95,7 +98,7 @@ impl Engine {
 
     /// Starts the thread for a pool that watches itself. If that fails, the next call tries again.
     pub(super) fn start_watching(&self, state: &mut State) {
-        if state.sizing.is_some() && !state.has_wound_down() {
+        if (state.sizing.is_some() || state.stuck.is_some()) && !state.has_wound_down() {
             _ = self.need_keeper(state);
         }
     }
@@ -109,6 +112,7 @@ impl Engine {
             state.catch_up(&self.setup.clock);
             let pressed = state.resize(&self.setup.clock, &mut cpu);
             let files = pressed.and_then(|pressed| meter.due(&state.crew, pressed));
+            let stuck = self.find_stuck(&mut state);
             let expired = std::mem::take(&mut state.keeper.expired);
             let (finished, look) = (state.has_wound_down(), state.next_look());
             state.keeper.phase =
@@ -130,6 +134,10 @@ impl Engine {
                 } else {
                     entry.abandon(error);
                 }
+            }
+            for worker in stuck {
+                let engine = self.clone();
+                helpers.run(move || engine.call_on_stuck(&worker));
             }
             if let Some(files) = files {
                 cpu = meter.read(files);

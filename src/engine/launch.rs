@@ -12,6 +12,7 @@ use crate::base::error::TaskError;
 use crate::base::sync::Ordering;
 use crate::base::sync::thread::{Builder, JoinHandle};
 use crate::base::text::printable;
+use crate::base::trace::Notice;
 use crate::task::header::AtShutdown;
 
 pub(crate) type Spawner =
@@ -150,9 +151,14 @@ impl State {
         }
     }
 
+    pub(super) fn count_spawn_failure(&mut self, error: &Arc<io::Error>) {
+        self.stats.spawn_failures += 1;
+        self.emit(Notice::SpawnFailed(error.clone()));
+    }
+
     fn note_spawn_failure(&mut self, error: &Arc<io::Error>) {
         self.chores.push(Chore::Dispose(error.clone()));
-        self.stats.spawn_failures += 1;
+        self.count_spawn_failure(error);
         self.spawn_failed = true;
         if self.crew.threads() == 0 {
             while let Some(entry) = self.queue.pop() {

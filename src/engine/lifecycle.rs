@@ -4,14 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
-use super::crew::{Phase, Seat};
 use super::state::{Chore, State};
 use crate::base::clock::Clock;
 use crate::base::contain::dispose;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Event;
 use crate::base::sync::Ordering;
-use crate::base::text::printable;
 use crate::task::header::{AtShutdown, Kind};
 use crate::task::job::Job;
 
@@ -129,22 +127,5 @@ impl Engine {
         let at_rest = state.at_rest.get_or_insert_default().clone();
         drop(state);
         at_rest.wait();
-    }
-
-    /// What each worker that holds the pool up is doing.
-    pub fn stragglers(&self) -> Vec<String> {
-        let state = self.lock();
-        let describe = |(seat, phase): (&Arc<Seat>, &Phase)| {
-            let running = seat.running.lock();
-            let names: Vec<_> =
-                running.iter().filter_map(|task| task.header().name()).map(printable).collect();
-            let what = match phase {
-                Phase::Busy if names.is_empty() => "an unnamed task".to_owned(),
-                Phase::Busy => format!("task \"{}\"", names.join("\", waiting for \"")),
-                _ => "a thread hook".to_owned(),
-            };
-            format!("{what} on {}", self.thread_name(seat))
-        };
-        state.crew.seats().map(describe).collect()
     }
 }

@@ -98,6 +98,7 @@ impl Aftermath {
                     Chore::Unpark(parker) => parker.unpark(),
                     Chore::Set(event) => event.set(),
                     Chore::Dispose(error) => dispose(error),
+                    Chore::Emit(notice) => engine.emit(notice),
                     Chore::Launch(seat) => launch = Some(seat),
                     Chore::Terminate => terminate = true,
                 }

@@ -13,6 +13,7 @@ mod admit;
 mod context;
 mod cpu_meter;
 mod crew;
+pub(crate) mod dump;
 pub(crate) mod hooks;
 mod keeper;
 mod launch;
@@ -24,7 +25,9 @@ mod permits;
 mod settings;
 mod state;
 pub(crate) mod stats;
+mod stuck;
 mod timers;
+pub(crate) mod timings;
 mod tracked;
 mod withdraw;
 mod worker;
@@ -41,15 +44,17 @@ pub(crate) use timers::Setting;
 
 use crate::base::clock::Clock;
 use crate::base::config::Config;
-use crate::base::contain::Payload;
+use crate::base::contain::{Payload, contain};
 use crate::base::event::Event;
 use crate::base::sync::{AtomicBool, AtomicUsize, Mutex};
+use crate::base::trace::{self, Notice, Tracer};
 use crate::task::header::Header;
 use crate::task::{Help, Home};
 use context::PoolId;
 use hooks::Hooks;
 use locked::{Locked, Outlet};
 use state::State;
+use timings::Timings;
 
 /// The settings that are fixed when a pool is built.
 #[derive(Default)]
@@ -59,6 +64,7 @@ pub(crate) struct Setup {
     pub spawner: Option<Box<Spawner>>,
     pub hooks: Hooks,
     pub clock: Clock,
+    pub records_timings: bool,
     /// An impossible size makes the timer's thread fail to start.
     #[cfg(test)]
     pub keeper_stack: Option<usize>,
@@ -73,6 +79,8 @@ pub(crate) struct Engine {
     setup: Setup,
     /// Whether `shed_delay` is set, for submitters to read without the lock.
     sheds: AtomicBool,
+    timings: Option<Box<Mutex<Timings>>>,
+    tracer: Tracer,
     /// Set by `shutdown_now`: the interrupt of every running task.
     stop: Arc<Event>,
     terminated: Arc<Event>,
@@ -86,7 +94,9 @@ impl Engine {
         let id = PoolId::fresh();
         Arc::new_cyclic(|me| Self {
             sheds: AtomicBool::new(config.shed_delay.is_some()),
-            state: CachePadded::new(Mutex::new(State::new(config, &setup.clock))),
+            state: CachePadded::new(Mutex::new(State::new(config, &setup))),
+            timings: setup.records_timings.then(|| Box::new(Mutex::new(Timings::new()))),
+            tracer: Tracer::default(),
             outlet: CachePadded::default(),
             me: me.clone(),
             id,
@@ -100,6 +110,15 @@ impl Engine {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn timings(&self) -> Option<Timings> {
+        Some(self.timings.as_ref()?.lock().clone())
+    }
+
+    /// A subscriber is user code, so this is called with no lock held.
+    fn emit(&self, notice: Notice) {
+        contain(|| self.tracer.emit(&self.name, &self.setup.clock, notice));
     }
 
     fn lock(&self) -> Locked<'_> {
@@ -118,6 +137,12 @@ impl Home for Engine {
 
     fn help(&self, task: &Header) -> Help {
         self.run_for_joiner(task)
+    }
+
+    fn note_panic(&self, name: Option<&str>) {
+        if trace::is_on() {
+            self.emit(Notice::Panicked { task: name.map(str::to_owned) });
+        }
     }
 
     fn report_panic(&self, name: Option<&str>, payload: Payload) {

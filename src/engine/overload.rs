@@ -6,6 +6,7 @@ use super::state::State;
 use crate::base::clock::{Clock, Deadline};
 use crate::base::config::{Config, Growth};
 use crate::base::error::{ErrorKind, TaskError};
+use crate::base::trace::Notice;
 use crate::policy::admission::Limits;
 use crate::policy::sizing::{CpuUse, Sample, Sizer};
 
@@ -103,6 +104,7 @@ impl State {
             sizing.sizer.next_sample_in().map_or(Deadline::Never, |wait| Deadline::At(at + wait));
         if sizing.sizer.target() != before {
             self.set_limits();
+            self.emit(Notice::Retargeted { threads: self.limits.max });
         }
         Some(pressed)
     }

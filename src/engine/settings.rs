@@ -4,6 +4,7 @@ use super::Engine;
 use super::state::Chore;
 use crate::base::config::{Config, ConfigError};
 use crate::base::sync::Ordering;
+use crate::base::trace::Notice;
 
 impl Engine {
     pub fn config(&self) -> Config {
@@ -21,6 +22,11 @@ impl Engine {
             }
             edited.validate()?;
             self.sheds.store(edited.shed_delay.is_some(), Ordering::Relaxed);
+            state.emit(Notice::Reconfigured {
+                core: edited.core_threads,
+                max: edited.max_threads,
+                capacity: edited.queue_capacity,
+            });
             state.apply(edited, &self.setup.clock);
             self.start_watching(state);
             // Each sleeper works out its deadline again, from when it first became idle.

@@ -3,19 +3,21 @@
 use std::io;
 use std::sync::Arc;
 
-use super::RunState;
 use super::admit::Refused;
 use super::crew::{Crew, Phase, Purpose, Seat};
 use super::keeper::Keeper;
 use super::line::Line;
 use super::overload::Sizing;
 use super::stats::Stats;
+use super::stuck::StuckWatch;
 use super::timers::ByTime;
-use crate::base::clock::{Clock, Deadline};
+use super::{RunState, Setup};
+use crate::base::clock::Deadline;
 use crate::base::config::{Config, WakeOrder};
 use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::parker::Parker;
+use crate::base::trace::{self, Notice};
 use crate::policy::admission::{Limits, Load};
 use crate::policy::shedding::Shedder;
 use crate::queue::{Heap, RankedQueue};
@@ -43,6 +45,7 @@ pub(super) struct State {
     pub ages: ByTime,
     pub shedder: Shedder,
     pub sizing: Option<Box<Sizing>>,
+    pub stuck: Option<StuckWatch>,
     pub keeper: Keeper,
     /// Units of room that `Permit`s hold.
     pub permits: usize,
@@ -66,12 +69,18 @@ pub(super) enum Chore {
     Launch(Arc<Seat>),
     /// Holds a spawner's error, so that it is not dropped under the lock.
     Dispose(Arc<io::Error>),
+    Emit(Notice),
     Terminate,
 }
 
 impl State {
-    pub fn new(config: Config, clock: &Clock) -> Self {
+    pub fn new(config: Config, setup: &Setup) -> Self {
         let mut state = Self {
+            stuck: setup
+                .hooks
+                .on_stuck
+                .as_ref()
+                .map(|(after, _)| StuckWatch::new(*after, setup.clock.now())),
             ages: ByTime::default(),
             shedder: Shedder::default(),
             sizing: None,
@@ -95,7 +104,7 @@ impl State {
             chores: Vec::new(),
             abandoned: Vec::new(),
         };
-        state.apply(config, clock);
+        state.apply(config, &setup.clock);
         state
     }
 
@@ -199,7 +208,14 @@ impl State {
 
     pub fn reject(&mut self, error: TaskError) -> TaskError {
         self.stats.rejected += 1;
+        self.emit(Notice::Rejected(error.kind()));
         error
+    }
+
+    pub fn emit(&mut self, notice: Notice) {
+        if trace::is_on() {
+            self.chores.push(Chore::Emit(notice));
+        }
     }
 
     /// Restores the invariants after any change. The caller must unpark the result.
@@ -223,6 +239,9 @@ impl State {
         self.credit = if ordinary { self.limits.credit(self.load(), self.claims()) } else { 0 };
         if self.sizing.is_some() {
             self.wake_sizer();
+        }
+        if let Some(watch) = self.stuck.as_mut().filter(|_| self.crew.busy() > 0) {
+            watch.arm();
         }
         self.alert_keeper();
         if self.queue.len() == 0 { None } else { self.crew.rouse(self.config.wake_order) }

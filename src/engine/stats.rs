@@ -72,6 +72,26 @@ impl Endings {
 }
 
 impl Stats {
+    /// Every counter, by its field's name.
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 11] {
+        macro_rules! named {
+            ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
+        }
+        named![
+            accepted,
+            completed,
+            panicked,
+            cancelled,
+            discarded,
+            expired,
+            shed,
+            drained,
+            rejected,
+            caller_runs,
+            spawn_failures
+        ]
+    }
+
     pub(super) fn absorb(&mut self, endings: Endings) {
         self.completed += endings.returned;
         self.panicked += endings.panicked;

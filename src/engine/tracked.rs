@@ -1,6 +1,9 @@
 //! Making the cell of a task that has a handle or options.
 
+use std::panic::Location;
 use std::sync::Arc;
+
+use crate::base::trace::Span;
 
 use super::{Engine, Refused, WhenFull};
 use crate::base::clock::Deadline;
@@ -14,7 +17,19 @@ impl Engine {
     /// Whether even a task with no handle or options needs a cell.
     #[inline]
     pub fn tracks_every_task(&self) -> bool {
-        self.sheds.load(Ordering::Relaxed)
+        self.sheds.load(Ordering::Relaxed) || self.timings.is_some() || Span::current().is_some()
+    }
+
+    /// Notes where a submission comes from, if anybody will ask.
+    #[inline]
+    #[track_caller]
+    pub fn note_origin(&self, options: &mut Option<Box<Options>>) {
+        if self.timings.is_some() {
+            options.get_or_insert_default().location = Some(Location::caller());
+        }
+        if let Some(span) = Span::current() {
+            options.get_or_insert_default().span = Some(span);
+        }
     }
 
     #[inline]
@@ -29,7 +44,14 @@ impl Engine {
         if kind == Kind::Single && self.sheds.load(Ordering::Relaxed) {
             options.get_or_insert_default().sheddable_since = Some(self.setup.clock.now());
         }
-        Cell::new(Header::new(kind, options), task, interest)
+        if self.timings.is_some() {
+            options
+                .get_or_insert_default()
+                .ready_since
+                .get_or_insert_with(|| self.setup.clock.now());
+        }
+        let span = options.as_mut().and_then(|options| options.span.take());
+        Cell::new(Header::new(kind, options), task, span, interest)
     }
 
     pub fn make_timer_cell<F, T>(
@@ -41,6 +63,9 @@ impl Engine {
     ) -> Arc<Cell<F, T>> {
         if let Some(options) = &mut options {
             options.start_expiry(|| due);
+            if let (Deadline::At(due), Some(_)) = (due, &self.timings) {
+                options.ready_since = Some(due);
+            }
         }
         self.make_cell(Kind::Scheduled, options, task, interest)
     }

@@ -93,22 +93,6 @@ impl Engine {
         }
     }
 
-    #[inline]
-    pub(super) fn run_task(&self, seat: Option<&Seat>, entry: Entry) -> Finished {
-        let listed_on = match &entry {
-            Entry::Tracked(task) if task.header().options().is_some() => {
-                seat.inspect(|seat| seat.running.lock().push(task.clone()))
-            }
-            _ => None,
-        };
-        self.call_before_task(entry.header());
-        let finished = entry.run(self, |task, ending| self.call_after_task(task, ending));
-        if let Some(seat) = listed_on {
-            let _dropped_unlocked = seat.running.lock().pop();
-        }
-        finished
-    }
-
     /// Runs `first`, and then tasks from the outlet until it is empty. Also returns how many ran.
     #[inline(never)]
     fn run_from_outlet(&self, seat: &Seat, first: Entry) -> (Previous, u64) {

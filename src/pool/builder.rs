@@ -6,6 +6,7 @@ use std::{fmt, io};
 use super::ThreadPool;
 use crate::base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
 use crate::base::sync::thread;
+use crate::engine::dump::WorkerDump;
 use crate::engine::hooks::{Panic, TaskInfo, TaskReport};
 use crate::engine::{Engine, Setup};
 use crate::task::job::Job;
@@ -195,6 +196,33 @@ impl Builder {
     pub fn on_discard(mut self, hook: impl Fn(Job) + Send + Sync + 'static) -> Self {
         self.setup.hooks.on_discard = Some(Box::new(hook));
         self
+    }
+
+    /// Times every task, for [`timings`](crate::PoolHandle::timings), [`TaskReport`] and
+    /// [`dump`](crate::PoolHandle::dump), and notes where each was submitted. Default: off.
+    pub fn record_timings(mut self) -> Self {
+        self.setup.records_timings = true;
+        self
+    }
+
+    /// Reports, once for each task, one that a worker has been running for `after`. The report
+    /// lists that task alone. The hook runs on a thread of its own, and the task carries on.
+    ///
+    /// This turns [timings](Self::record_timings) on.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::builder()
+    ///     .on_stuck(std::time::Duration::from_secs(30), |worker| eprintln!("stuck: {worker}"))
+    ///     .build()?;
+    /// # Ok::<(), shiftwork::ConfigError>(())
+    /// ```
+    pub fn on_stuck(
+        mut self,
+        after: Duration,
+        hook: impl Fn(&WorkerDump) + Send + Sync + 'static,
+    ) -> Self {
+        self.setup.hooks.on_stuck = Some((after, Box::new(hook)));
+        self.record_timings()
     }
 
     /// Runs once, after the last worker's stop hook and before the pool counts as terminated.

@@ -26,6 +26,7 @@ impl PoolHandle {
     /// assert!(!manifest.is_empty());
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
+    #[track_caller]
     pub fn run<F, T>(&self, task: F) -> Run<F, T>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -35,6 +36,7 @@ impl PoolHandle {
     }
 
     /// [`run`](Self::run), but resolves as `Saturated` at once when there is no room.
+    #[track_caller]
     pub fn try_run<F, T>(&self, task: F) -> Run<F, T>
     where
         F: FnOnce() -> T + Send + 'static,

@@ -5,7 +5,9 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::base::config::{Config, ConfigError};
+use crate::engine::dump::Dump;
 use crate::engine::stats::Stats;
+use crate::engine::timings::Timings;
 use crate::engine::{Engine, RunState};
 use crate::task::job::Job;
 
@@ -50,6 +52,23 @@ impl PoolHandle {
     /// The pool's gauges and counters.
     pub fn stats(&self) -> Stats {
         self.engine.stats()
+    }
+
+    /// What the pool is doing: its settings and counters, each worker's task, and the head of the
+    /// queue. It needs no worker, so it answers while all of them are stuck.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::builder().name("db").record_timings().build()?;
+    /// println!("{}", pool.dump());
+    /// # Ok::<(), shiftwork::ConfigError>(())
+    /// ```
+    pub fn dump(&self) -> Dump {
+        self.engine.dump()
+    }
+
+    /// How long tasks have waited and run, if the pool [records timings](crate::Builder::record_timings).
+    pub fn timings(&self) -> Option<Timings> {
+        self.engine.timings()
     }
 
     /// The current settings.

@@ -9,8 +9,8 @@ use std::time::Duration;
 use super::{Builder, PoolHandle};
 use crate::base::config::Growth;
 use crate::base::sync::thread;
-use crate::base::text::printable;
 use crate::engine::Engine;
+use crate::engine::dump::WorkerDump;
 
 /// A pool of threads for blocking work.
 ///
@@ -112,7 +112,7 @@ impl ThreadPool {
         if self.join_within(grace) {
             return Ok(());
         }
-        Err(CloseTimeout { pool: printable(self.name()), stragglers: self.engine.stragglers() })
+        Err(CloseTimeout { pool: self.name().to_owned(), workers: self.dump().workers })
     }
 
     /// Gives up ownership. The pool then shuts down, without waiting, when its last handle goes.
@@ -161,16 +161,13 @@ impl fmt::Debug for ThreadPool {
 #[derive(Clone, Debug)]
 pub struct CloseTimeout {
     pool: String,
-    stragglers: Vec<String>,
+    workers: Vec<WorkerDump>,
 }
 
 impl fmt::Display for CloseTimeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "pool \"{}\" did not close in time", self.pool)?;
-        if !self.stragglers.is_empty() {
-            write!(f, "; still running: {}", self.stragglers.join("; "))?;
-        }
-        Ok(())
+        write!(f, "pool {:?} did not close in time", self.pool)?;
+        self.workers.iter().try_for_each(|worker| write!(f, "; {worker}"))
     }
 }
 

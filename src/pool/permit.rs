@@ -74,12 +74,14 @@ impl Permit {
     ///
     /// The handle resolves as `ShutDown` if the pool has been shut down, and as `SpawnFailed` if
     /// it has no thread and cannot start one.
+    #[track_caller]
     pub fn submit<F, T>(mut self, task: F) -> TaskHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
         let pool = self.pool.take().expect("a permit is used once");
+        pool.engine.note_origin(&mut self.options);
         TaskBuilder { pool: &pool, options: self.options.take() }.launch(
             Kind::Single,
             task,

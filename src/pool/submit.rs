@@ -23,6 +23,7 @@ impl PoolHandle {
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
     #[inline]
+    #[track_caller]
     pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -49,6 +50,7 @@ impl PoolHandle {
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
     #[inline]
+    #[track_caller]
     pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -62,6 +64,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
     pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -75,6 +78,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
     pub fn submit_timeout<F, T>(
         &self,
         task: F,
@@ -89,8 +93,11 @@ impl PoolHandle {
 
     /// Starts a submission with options.
     #[inline]
+    #[track_caller]
     pub fn task(&self) -> TaskBuilder<'_> {
-        TaskBuilder { pool: self, options: None }
+        let mut options = None;
+        self.engine.note_origin(&mut options);
+        TaskBuilder { pool: self, options }
     }
 }
 

@@ -82,6 +82,14 @@ impl<T> RankedQueue<T> {
         self.ordinary.take_back(loan);
     }
 
+    /// Every item, in the order of service.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        let ordinary = (Reverse(0), 0);
+        let (urgent, idle) = (self.ranked.range(..ordinary), self.ranked.range(ordinary..));
+        let ordinary = self.ordinary.iter().map(|(_, item)| item);
+        urgent.map(|(_, item)| item).chain(ordinary).chain(idle.map(|(_, item)| item))
+    }
+
     /// The oldest item of the lowest priority, up to `ceiling`, among those that are `eligible`.
     pub fn least(&self, ceiling: i32, eligible: impl Fn(&T) -> bool) -> Option<Position> {
         let higher = |&priority: &i32| {
@@ -159,6 +167,7 @@ mod tests {
             for id in 0..12_000 {
                 step(&mut queue, &mut model, &mut random, id);
                 assert_eq!(queue.len(), model.len(), "seed {seed}");
+                assert!(id % 100 > 0 || queue.iter().eq(model.iter().map(|(_, item)| item)));
             }
         }
     }

@@ -11,7 +11,7 @@ use super::task_set::{Numbered, cancel_all};
 use crate::base::clock::Deadline;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::engine::WhenFull;
-use crate::pool::PoolHandle;
+use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::Home;
 use crate::task::handle::TaskHandle;
 use crate::task::header::Kind;
@@ -26,6 +26,7 @@ impl PoolHandle {
     /// assert_eq!(results.into_iter().collect::<Result<Vec<_>, _>>()?, [10, 20, 30]);
     /// # Ok::<(), shiftwork::TaskError>(())
     /// ```
+    #[track_caller]
     pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, TaskError>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -41,6 +42,7 @@ impl PoolHandle {
     /// result. One that never started resolves as `Cancelled`, or `Saturated` if it was waiting for room.
     ///
     /// On the pool's own worker, a task that the call runs itself can overrun the limit.
+    #[track_caller]
     pub fn invoke_all_timeout<F, T>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -51,8 +53,10 @@ impl PoolHandle {
         T: Send + 'static,
     {
         let deadline = self.engine.clock().after(timeout);
-        let mut pending = InOrder::new();
-        pending.handles.extend(tasks.into_iter().map(|task| self.launch_before(deadline, task)));
+        let (mut pending, template) = (InOrder::new(), self.task());
+        pending
+            .handles
+            .extend(tasks.into_iter().map(|task| template.clone().launch_before(deadline, task)));
         let mut handles = Vec::with_capacity(pending.handles.len());
         while pending.wait_for_first(deadline) {
             handles.extend(pending.pop());
@@ -75,6 +79,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// If there were no closures, or none succeeded. The error holds every failure.
+    #[track_caller]
     pub fn invoke_any<F, T, E>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -92,6 +97,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// As `invoke_any`, or if time ran out. The error holds the failures so far.
+    #[track_caller]
     pub fn invoke_any_timeout<F, T, E>(
         &self,
         tasks: impl IntoIterator<Item = F>,
@@ -109,23 +115,25 @@ impl PoolHandle {
             if clock.has_passed(deadline) {
                 return race.finish(deadline, Cause::TimedOut);
             }
-            race.running.insert(self.launch_before(deadline, task));
+            race.running.insert(self.task().launch_before(deadline, task));
             if let Some(value) = race.first_success(TaskSet::take_ended) {
                 return Ok(value);
             }
         }
         race.finish(deadline, Cause::AllFailed)
     }
+}
 
-    fn launch_before<F, T>(&self, deadline: Deadline, task: F) -> TaskHandle<T>
+impl TaskBuilder<'_> {
+    fn launch_before<F, T>(self, deadline: Deadline, task: F) -> TaskHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        if self.engine.clock().has_passed(deadline) {
-            return self.task().cancelled(task);
+        if self.pool.engine.clock().has_passed(deadline) {
+            return self.cancelled(task);
         }
-        self.task().launch(Kind::Structured, task, WhenFull::Wait(deadline))
+        self.launch(Kind::Structured, task, WhenFull::Wait(deadline))
     }
 }
 

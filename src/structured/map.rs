@@ -8,7 +8,7 @@ use super::TaskSet;
 use super::in_order::InOrder;
 use crate::base::error::TaskError;
 use crate::engine::WhenFull;
-use crate::pool::PoolHandle;
+use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::header::Kind;
 
@@ -26,6 +26,7 @@ impl PoolHandle {
     /// assert_eq!(squares?, [1, 4, 9, 16]);
     /// # Ok::<(), shiftwork::TaskError>(())
     /// ```
+    #[track_caller]
     pub fn map<I, F, T>(&self, input: I, function: F) -> Map<'static, I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'static>,
@@ -33,9 +34,14 @@ impl PoolHandle {
         T: Send + 'static,
     {
         let (pool, function) = (self.clone(), Arc::new(function));
+        let options = self.task().options;
         Map::new(self, input.into_iter(), move |item| {
             let function = function.clone();
-            pool.task().launch(Kind::Structured, move || function(item), WhenFull::LeaveInLine)
+            TaskBuilder { pool: &pool, options: options.clone() }.launch(
+                Kind::Structured,
+                move || function(item),
+                WhenFull::LeaveInLine,
+            )
         })
     }
 }

@@ -12,6 +12,7 @@ use super::header::Header;
 use crate::base::contain::{catch, contain, dispose};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::sync::Mutex;
+use crate::base::trace::Span;
 
 /// How a task that started came to an end.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,25 +100,30 @@ pub(crate) struct Cell<F, T> {
 }
 
 enum Stage<F, T> {
-    Closure(F),
+    Closure(F, Option<Box<Span>>),
     Outcome(Result<T, TaskError>),
     Empty,
 }
 
 impl<F, T> Cell<F, T> {
     #[inline]
-    pub fn new(header: Header, closure: F, interest: Interest) -> Arc<Self> {
-        Arc::new(Self { header, body: Mutex::new((Stage::Closure(closure), interest)) })
+    pub fn new(
+        header: Header,
+        closure: F,
+        span: Option<Box<Span>>,
+        interest: Interest,
+    ) -> Arc<Self> {
+        Arc::new(Self { header, body: Mutex::new((Stage::Closure(closure, span), interest)) })
     }
 
     /// Only the task's holder may call this, once.
     pub fn take_closure(&self) -> F {
-        self.swap_closure(Stage::Empty)
+        self.swap_closure(Stage::Empty).0
     }
 
-    fn swap_closure(&self, next: Stage<F, T>) -> F {
+    fn swap_closure(&self, next: Stage<F, T>) -> (F, Option<Box<Span>>) {
         match mem::replace(&mut self.body.lock().0, next) {
-            Stage::Closure(closure) => closure,
+            Stage::Closure(closure, span) => (closure, span),
             _ => unreachable!("a task has one holder"),
         }
     }
@@ -151,13 +157,18 @@ impl<F: Work<T>, T: Send> Task for Cell<F, T> {
     }
 
     fn run(&self) -> (Ending, Interest) {
-        let outcome = catch(|| self.take_closure().perform()).map_err(TaskError::panicked);
+        let outcome = catch(|| match self.swap_closure(Stage::Empty) {
+            (closure, None) => closure.perform(),
+            (closure, Some(span)) => span.in_scope(|| closure.perform()),
+        })
+        .map_err(TaskError::panicked);
         (Ending::of(&outcome), self.store(outcome))
     }
 
     fn abandon(&self, error: TaskError) {
-        let closure = self.swap_closure(Stage::Outcome(Err(error)));
+        let (closure, span) = self.swap_closure(Stage::Outcome(Err(error)));
         contain(|| closure.forgo());
+        dispose(span);
         self.header.done.set();
     }
 

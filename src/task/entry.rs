@@ -77,6 +77,9 @@ impl Entry {
             }
             Self::Tracked(task) => {
                 let (ending, interest) = surroundings::as_task(&task, || task.run());
+                if ending == Ending::Panicked {
+                    home.note_panic(task.header().name());
+                }
                 after(Some(task.header()), ending);
                 if interest == Interest::Unwanted {
                     task.release(home);
@@ -106,6 +109,7 @@ pub(crate) fn run_plain(
     let ending = Ending::of(&outcome);
     after(ending);
     if let Err(payload) = outcome {
+        home.note_panic(None);
         home.report_panic(None, payload);
     }
     ending

@@ -1,5 +1,7 @@
 //! The part of a tracked task that does not depend on its types.
 
+use crate::base::trace::Span;
+use std::panic::Location;
 use std::time::{Duration, Instant};
 
 use crate::base::clock::Deadline;
@@ -15,6 +17,12 @@ pub(crate) struct Options {
     pub at_shutdown: AtShutdown,
     /// When it was submitted, if it may be shed.
     pub sheddable_since: Option<Instant>,
+    /// With timings on: when it was submitted or due.
+    pub ready_since: Option<Instant>,
+    /// With timings on: the call that submitted it.
+    pub location: Option<&'static Location<'static>>,
+    /// The submitter's. It moves into the cell, to end with the closure.
+    pub span: Option<Box<Span>>,
 }
 
 /// When an unstarted task expires.
@@ -125,6 +133,10 @@ impl Header {
     #[inline]
     pub fn sheddable_since(&self) -> Option<Instant> {
         self.options()?.sheddable_since
+    }
+
+    pub fn ready_since(&self) -> Option<Instant> {
+        self.options()?.ready_since
     }
 
     pub fn at_shutdown(&self) -> AtShutdown {

@@ -32,6 +32,9 @@ pub(crate) trait Home: Send + Sync {
     /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
     fn help(&self, task: &Header) -> Help;
 
+    /// Hears of every task that panics.
+    fn note_panic(&self, name: Option<&str>);
+
     /// Takes a panic that no handle will collect.
     fn report_panic(&self, name: Option<&str>, payload: Payload);
 

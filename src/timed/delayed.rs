@@ -30,6 +30,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    #[track_caller]
     pub fn schedule<F, T>(&self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -43,6 +44,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// As `schedule`.
+    #[track_caller]
     pub fn schedule_at<F, T>(&self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

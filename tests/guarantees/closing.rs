@@ -141,7 +141,7 @@ watched! {
         gate.await_arrivals(2);
         let queued = pool.submit(|| ()).unwrap();
         let message = pool.close_within(MS, MS).unwrap_err().to_string();
-        assert_eq!(message, r#"pool "db" did not close in time; still running: task "vacuum\n" on db-1; an unnamed task on db-2"#);
+        assert_eq!(message, r#"pool "db" did not close in time; db-1: task "vacuum\n"; db-2: an unnamed task"#);
         assert_eq!(failure(queued.join()), ShutDown);
     }
 

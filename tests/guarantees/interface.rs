@@ -23,7 +23,7 @@ const _: () = {
         ScopedHandle<Unshared>,
         TaskSet<Unshared>,
     )>();
-    shared::<(Permit, Reserve, Terminated, Periodic, PeriodicHandle)>();
+    shared::<(Dump, Timings, Permit, Reserve, Terminated, Periodic, PeriodicHandle)>();
     sent::<(Job, interrupt::Guard, Run<Unshared, Unshared>, Map<std::ops::Range<u8>, Unshared>)>();
     error::<InvokeError<String>>();
     error::<TaskError>();

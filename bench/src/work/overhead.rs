@@ -72,3 +72,22 @@ pub fn cold_start<P: Pool>() -> Vec<f64> {
     });
     vec![elapsed.as_secs_f64() * 1e3]
 }
+
+/// A pool whose submitters are inside a `tracing` span, with a subscriber that only keeps spans.
+#[cfg(feature = "adapters")]
+pub struct InSpan(crate::pools::Shiftwork);
+
+#[cfg(feature = "adapters")]
+impl Pool for InSpan {
+    const NAME: &str = "shiftwork";
+
+    fn new(workers: usize) -> Self {
+        tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
+        Self(Pool::new(workers))
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        thread_local!(static SPAN: () = std::mem::forget(tracing::info_span!("request").entered()));
+        SPAN.with(|()| self.0.execute(task));
+    }
+}

@@ -56,6 +56,7 @@ impl PoolHandle {
 
 impl<'scope, 'env> Scope<'scope, 'env> {
     /// Runs `task` on the pool, waiting for room if need be. After a shutdown, the handle says so.
+    #[track_caller]
     pub fn submit<F, T>(&'scope self, task: F) -> ScopedHandle<'scope, T>
     where
         F: FnOnce() -> T + Send + 'scope,
@@ -65,6 +66,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     }
 
     /// Starts a submission with options.
+    #[track_caller]
     pub fn task(&'scope self) -> ScopedTaskBuilder<'scope, 'env> {
         ScopedTaskBuilder { scope: self, inner: self.pool.task() }
     }
@@ -78,16 +80,17 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// assert_eq!(lengths?, [3, 3, 5]);
     /// # Ok::<(), shiftwork::TaskError>(())
     /// ```
+    #[track_caller]
     pub fn map<I, F, T>(&'scope self, input: I, function: F) -> Map<'scope, I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'scope>,
         F: Fn(I::Item) -> T + Send + Sync + 'scope,
         T: Send + 'scope,
     {
-        let function = Arc::new(function);
+        let (function, options) = (Arc::new(function), self.pool.task().options);
         Map::new(&self.pool, input.into_iter(), move |item| {
             let function = function.clone();
-            self.launch(None, move || function(item), WhenFull::LeaveInLine)
+            self.launch(options.clone(), move || function(item), WhenFull::LeaveInLine)
         })
     }
 }

@@ -1,0 +1,120 @@
+//! A blocking function as a tower service.
+
+use std::error::Error;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use crate::engine::WhenFull;
+use crate::pool::{Permit, PoolHandle, Reserve};
+use crate::task::handle::TaskHandle;
+use crate::task::header::Kind;
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+impl PoolHandle {
+    /// Makes a [tower service](tower_service::Service) that calls `function` on the pool.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use tower::{ServiceBuilder, ServiceExt};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), tower::BoxError> {
+    /// let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(16).build()?;
+    /// let read = pool.service(|path: &str| std::fs::read(path));
+    /// let service = ServiceBuilder::new().load_shed().timeout(Duration::from_secs(5)).service(read);
+    /// assert!(!service.oneshot("Cargo.toml").await?.is_empty());
+    /// # Ok(()) }
+    /// ```
+    #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
+    pub fn service<F>(&self, function: F) -> BlockingService<F> {
+        BlockingService { pool: self.clone(), function: Arc::new(function), room: Room::None }
+    }
+}
+
+/// The service of [`PoolHandle::service`].
+///
+/// It is ready when it holds a [`Permit`], so its back-pressure is the pool's. Like tower's own
+/// limits, it keeps that room until it is called or dropped; a clone starts with none. Its error is
+/// the function's, or a [`TaskError`](crate::TaskError), boxed.
+#[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
+pub struct BlockingService<F> {
+    pool: PoolHandle,
+    function: Arc<F>,
+    room: Room,
+}
+
+#[derive(Debug)]
+enum Room {
+    None,
+    Awaited(Reserve),
+    Held(Permit),
+}
+
+impl<F, Request, T, E> tower_service::Service<Request> for BlockingService<F>
+where
+    F: Fn(Request) -> Result<T, E> + Send + Sync + 'static,
+    Request: Send + 'static,
+    T: Send + 'static,
+    E: Into<BoxError>,
+{
+    type Response = T;
+    type Error = BoxError;
+    type Future = ResponseFuture<T>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        loop {
+            self.room = match &mut self.room {
+                Room::None => Room::Awaited(self.pool.reserve()),
+                Room::Awaited(reserve) => Room::Held(ready!(Pin::new(reserve).poll(context))?),
+                Room::Held(_) => return Poll::Ready(Ok(())),
+            };
+        }
+    }
+
+    /// A call to a service that is not ready fails as `Saturated`, unless there happens to be room.
+    fn call(&mut self, request: Request) -> ResponseFuture<T> {
+        let function = self.function.clone();
+        let task = move || function(request).map_err(Into::into);
+        let handle = match std::mem::replace(&mut self.room, Room::None) {
+            Room::Held(permit) => permit.submit(task),
+            _ => self.pool.task().launch(Kind::Single, task, WhenFull::Fail),
+        };
+        ResponseFuture(handle.cancel_on_drop())
+    }
+}
+
+impl<F> Clone for BlockingService<F> {
+    fn clone(&self) -> Self {
+        Self { pool: self.pool.clone(), function: self.function.clone(), room: Room::None }
+    }
+}
+
+impl<F> fmt::Debug for BlockingService<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockingService")
+            .field("pool", &self.pool.name())
+            .field("room", &self.room)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The future of a [`BlockingService`]'s call. Dropping it, as a timeout does, cancels the task.
+#[must_use = "dropping the future cancels the call"]
+#[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
+pub struct ResponseFuture<T>(TaskHandle<Result<T, BoxError>>);
+
+impl<T> Future for ResponseFuture<T> {
+    type Output = Result<T, BoxError>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(context).map(|outcome| outcome?)
+    }
+}
+
+impl<T> fmt::Debug for ResponseFuture<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ResponseFuture").field(&self.0).finish()
+    }
+}
