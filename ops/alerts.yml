@@ -1,0 +1,62 @@
+# Prometheus alerts for shiftwork pools. The thresholds are starting points.
+# The names are those of an exporter with recommended naming and histogram buckets,
+# as in programs/service/src/telemetry.rs.
+groups:
+  - name: shiftwork
+    rules:
+      - alert: PoolTurningWorkAway
+        expr: |
+          sum by (job, pool) (
+            rate(executor_task_rejected_total[5m]) + rate(executor_task_shed_total[5m])
+            + rate(executor_task_discarded_total[5m]) + rate(executor_task_expired_total[5m])
+          ) / sum by (job, pool) (
+            rate(executor_task_accepted_total[5m]) + rate(executor_task_rejected_total[5m])
+          ) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Pool {{ $labels.pool }} refuses or drops {{ $value | humanizePercentage }} of its tasks"
+          description: Add threads if the tasks mostly wait, or processes if they mostly compute.
+
+      - alert: PoolQueueNearlyFull
+        expr: avg_over_time(executor_queue_size[5m]) / (executor_queue_capacity > 0) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The queue of pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full"
+          description: There is little room left for a burst.
+
+      - alert: PoolQueueWaitHigh
+        expr: |
+          histogram_quantile(0.99,
+            sum by (job, pool, le) (rate(executor_task_wait_seconds_bucket[5m]))) > 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Tasks in pool {{ $labels.pool }} wait {{ $value | humanizeDuration }} to start (p99)"
+          description: Add threads, or bound the wait with queue_capacity or shed_delay.
+
+      - alert: PoolStalled
+        expr: |
+          min_over_time(executor_task_active[5m]) > 0
+          and rate(executor_task_completed_total[5m]) == 0
+          and (executor_queue_size > 0 or rate(executor_task_rejected_total[5m]) > 0)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Pool {{ $labels.pool }} has more work but completes nothing"
+          description: The pool's dump shows what each worker is running.
+
+      - alert: PoolTasksPanicking
+        expr: increase(executor_task_panicked_total[10m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Tasks in pool {{ $labels.pool }} have panicked"
+          description: The workers carry on. The messages are in the process's log.
+
+      - alert: PoolCannotStartThreads
+        expr: increase(executor_thread_spawn_failures_total[10m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Pool {{ $labels.pool }} could not start a thread"
+          description: Check the process's limits on threads and memory.

@@ -1,0 +1,73 @@
+//! Work shared between machines: NATS JetStream holds the queue, and each process has a pool.
+//!
+//! ```text
+//! nats-server --jetstream --addr 127.0.0.1 &
+//! cargo run --release -p example-consumer -- publish 1000
+//! cargo run --release -p example-consumer -- work    # in as many terminals as you like
+//! ```
+
+mod broker;
+mod worker;
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use shiftwork::ThreadPool;
+
+use broker::Broker;
+
+#[derive(Parser)]
+#[command(about)]
+struct Options {
+    /// The NATS server, which must have JetStream on
+    #[arg(long, global = true, value_name = "URL", default_value = "nats://127.0.0.1:4222")]
+    server: String,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Publishes test messages, numbered from 1
+    Publish {
+        /// How many
+        count: u64,
+    },
+    /// Handles messages; Ctrl-C finishes those in hand and exits
+    Work {
+        /// How many messages to handle at once
+        #[arg(long, default_value = "4")]
+        threads: NonZeroUsize,
+        /// How long each message takes
+        #[arg(long, default_value_t = 50)]
+        millis: u64,
+    },
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    let broker = Broker::connect(&options.server).await?;
+    match options.command {
+        Command::Publish { count } => {
+            for number in 1..=count {
+                broker.publish(number.to_string()).await?;
+            }
+            eprintln!("published {count} messages");
+        }
+        Command::Work { threads, millis } => {
+            // No queue here: a message waits at the broker, where any process can take it.
+            let pool = ThreadPool::builder()
+                .name("jobs")
+                .threads(threads.get())
+                .queue_capacity(0)
+                .build()?;
+            worker::run(&pool, &broker.consumer().await?, Duration::from_millis(millis)).await?;
+            pool.shutdown();
+            pool.terminated().await;
+        }
+    }
+    Ok(())
+}
