@@ -10,7 +10,9 @@ import tree_sitter, tree_sitter_rust
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 COPY = ROOT / "target/mutated"
 # Quickest first. The first failure ends a mutant's run.
-SUITES = ["guarantees", "shiftwork", "jdk", "adapters", "faults", "footprint", "stress"]
+SUITES = ["shiftwork", "guarantees", "faults", "adapters", "jdk", "footprint"]
+# These only repeat, many times over, what other tests do once.
+SKIPPED = ["million", "block_bounds", "never_rejects", "racing_shutdown"]
 PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_rust.language()))
 ENVIRONMENT = dict(os.environ, RUSTFLAGS="--cap-lints allow", RUST_BACKTRACE="0", CARGO_TARGET_DIR=str(ROOT / "target/mutated-build"))
 
@@ -22,7 +24,8 @@ def edit_for(mutant, source, tree):
     start, end = offset(mutant["span"]["start"]), offset(mutant["span"]["end"])
     new, node = mutant["replacement"].encode(), tree.root_node.descendant_for_byte_range(start, end)
     match mutant["genre"]:
-        case "FnValue":
+        # An opaque return type can have only one concrete type.
+        case "FnValue" if "impl " not in mutant["function"]["return_type"]:
             return start, start, b"return " + new
         case "BinaryOperator" | "UnaryOperator":
             whole = node.parent
@@ -97,17 +100,17 @@ def build(mutants):
 
 def is_caught(number, programs):
     for suite in SUITES:
-        command = [programs[suite], "--test-threads", "6", "--skip", "million"]
+        command = [programs[suite], "--test-threads", "6", *(f"--skip={name}" for name in SKIPPED)]
         options = dict(cwd=COPY, env=dict(ENVIRONMENT, MUTANT=str(number)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        with subprocess.Popen(["prlimit", "--data=6000000000", *command], **options) as run:
+        with subprocess.Popen(["prlimit", "--data=6000000000", "--cpu=8", *command], **options) as run:
             watchdog = threading.Timer(60, run.kill)
             watchdog.start()
-            if any(b"FAILED" in line for line in run.stdout):
+            if failure := next((line for line in run.stdout if b"FAILED" in line), b""):
                 run.kill()
             run.wait()
             watchdog.cancel()
         if run.returncode:
-            return suite
+            return f"{suite}: {failure.decode().strip()}"
 
 
 def main():
@@ -127,7 +130,7 @@ def main():
     # Unmutated runs among the rest show whether a busy machine is failing tests by itself.
     numbers = [0, *(number for index, mutant in enumerate(viable) for number in ([mutant, 0] if index % 100 == 99 else [mutant]))]
     caught = 0
-    with concurrent.futures.ThreadPoolExecutor(4 * os.cpu_count()) as pool:
+    with concurrent.futures.ThreadPoolExecutor(3 * os.cpu_count()) as pool:
         for done, (number, suite) in enumerate(zip(numbers, pool.map(lambda number: is_caught(number, programs), numbers))):
             if number == 0:
                 print(f"at {done}, unmutated:", f"FAILED in {suite}" if suite else "passes", flush=True)

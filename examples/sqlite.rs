@@ -6,26 +6,30 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rusqlite::Connection;
 use shiftwork::{PoolHandle, ThreadPool, WorkerLocal, interrupt};
 
 struct Database {
     pool: PoolHandle,
-    connection: WorkerLocal<rusqlite::Result<Connection>>,
+    connection: WorkerLocal<Option<Connection>>,
+    path: PathBuf,
 }
 
 impl Database {
     fn new(pool: PoolHandle, path: PathBuf) -> Self {
-        Self { pool, connection: WorkerLocal::new(move || Connection::open(&path)) }
+        Self { pool, connection: WorkerLocal::new(|| None), path }
     }
 
     /// Dropping this future cancels the query, queued or running.
     async fn number(&self, sql: &'static str) -> Result<i64> {
-        let connection = self.connection.clone();
-        let query = move |connection: &mut rusqlite::Result<Connection>| {
-            let connection =
-                connection.as_ref().map_err(|error| anyhow!("cannot open: {error}"))?;
+        let (connection, path) = (self.connection.clone(), self.path.clone());
+        let query = move |slot: &mut Option<Connection>| {
+            // Opened on first use, so that a failure is this query's error and the next tries again.
+            let connection = match slot {
+                Some(open) => open,
+                None => slot.insert(Connection::open(path)?),
+            };
             let abort = connection.get_interrupt_handle();
             let _guard = interrupt::on_request(move || abort.interrupt());
             // SQLite forgets an interrupt that comes before the statement starts, so it also asks.

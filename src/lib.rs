@@ -1,9 +1,51 @@
-#![doc = include_str!("../README.md")]
+//! A thread pool for blocking work, with exact bounds, cancellation, timers and a clean shutdown.
+//!
+//! ```
+//! use shiftwork::{Overflow, ThreadPool};
+//!
+//! let pool = ThreadPool::builder().threads(4).queue_capacity(256).overflow(Overflow::Block).build()?;
+//!
+//! pool.execute(|| println!("fire and forget"))?;
+//! assert_eq!(pool.submit(|| 2 + 2)?.join()?, 4);
+//! pool.close(); // finish accepted work, join the threads
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`ThreadPool`] owns the pool, and derefs to [`PoolHandle`], which has most of the calls.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Make a pool | [`ThreadPool::fixed`], [`ThreadPool::elastic`], [`Builder`] |
+//! | Run a task | [`execute`](PoolHandle::execute), or [`submit`](PoolHandle::submit) for a [`TaskHandle`] |
+//! | Run one from async code | [`run`](PoolHandle::run), [`try_run`](PoolHandle::try_run), [`reserve`](PoolHandle::reserve) |
+//! | Give it a name, priority or deadline | [`task`](PoolHandle::task) |
+//! | Run many | [`map`](PoolHandle::map), [`invoke_all`](PoolHandle::invoke_all), [`invoke_any`](PoolHandle::invoke_any), [`TaskSet`] |
+//! | Borrow from the stack | [`scope`](PoolHandle::scope) |
+//! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay) |
+//! | Keep a connection on each thread | [`WorkerLocal`] |
+//! | Cancel | [`TaskHandle::cancel`], [`interrupt`] |
+//! | Survive overload | [`Overflow`], [`Builder::shed_delay`], [`Growth::Adaptive`] |
+//! | Look inside, or retune | [`stats`](PoolHandle::stats), [`dump`](PoolHandle::dump), [`reconfigure`](PoolHandle::reconfigure) |
+//! | Stop | [`close`](ThreadPool::close), [`close_within`](ThreadPool::close_within), [`shutdown`](PoolHandle::shutdown), [`shutdown_now`](PoolHandle::shutdown_now) |
+//!
+//! # Features
+//!
+//! All are off by default.
+//!
+//! - `tracing`: a task runs inside its submitter's span, and rejections, panics, failed spawns and resizes are events.
+//! - `metrics`: `PoolHandle::publish_metrics` and `Builder::publish_timings`.
+//! - `tower`: `PoolHandle::service`, a blocking function as a service with the pool's back-pressure.
+//! - `serde`: [`Config`] reads and writes as TOML, JSON or YAML.
+//!
+//! The manual is in the `docs` folder of the source.
+
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod adapters;
 mod base;
 mod engine;
+#[cfg(doctest)]
+mod manual;
 mod policy;
 mod pool;
 mod queue;

@@ -95,7 +95,7 @@ fn an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need() {
     eventually(|| sleeps("quiet").1 == 0);
 }
 
-watched! {
+watched!(
     fn footprint() {
         small_closures_are_stored_inline_and_the_memory_comes_back();
         endless_submitting_and_cancelling_stays_flat();
@@ -104,4 +104,4 @@ watched! {
         #[cfg(target_os = "linux")]
         an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need();
     }
-}
+);

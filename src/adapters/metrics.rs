@@ -13,7 +13,15 @@ impl PoolHandle {
     /// Writes the pool's gauges and counters to the [`metrics`] recorder, labelled `pool`.
     ///
     /// The facade has no gauges that read themselves, so call this before each scrape, or on a timer.
-    /// The [manual](crate::manual::operating) lists the names.
+    /// The names start with `executor.thread`, `executor.queue` and `executor.task`.
+    ///
+    /// ```
+    /// let scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
+    /// let pool = shiftwork::ThreadPool::builder().name("db").publish_timings().build()?;
+    /// pool.publish_metrics();
+    /// assert!(scraper.render().contains(r#"executor_queue_size{pool="db"} 0"#));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[cfg_attr(docsrs, doc(cfg(feature = "metrics")))]
     pub fn publish_metrics(&self) {
         let (stats, config, labels) =

@@ -81,7 +81,7 @@ impl Clock {
 #[cfg(test)]
 mod manual {
     use super::*;
-    use crate::base::sync::Mutex;
+    use crate::base::lock::Mutex;
 
     #[derive(Debug)]
     pub struct Hands(Mutex<(Instant, Vec<Arc<Parker>>)>);

@@ -7,9 +7,10 @@ use slab::Slab;
 
 use super::clock::{Clock, Deadline};
 use super::contain::{contain, dispose};
+use super::lock::Mutex;
 use super::parker::Parker;
 use super::spin;
-use super::sync::{AtomicU8, Mutex, Ordering};
+use super::sync::{AtomicU8, Ordering};
 
 const SET: u8 = 1;
 const WATCHED_BY_THREAD: u8 = 2;

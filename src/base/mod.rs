@@ -6,7 +6,7 @@ pub(crate) mod contain;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod locals;
-mod lock;
+pub(crate) mod lock;
 pub(crate) mod parker;
 pub(crate) mod spin;
 pub(crate) mod sync;

@@ -29,5 +29,3 @@ macro_rules! per_thread {
     )*};
 }
 pub(crate) use per_thread;
-
-pub(crate) use super::lock::Mutex;

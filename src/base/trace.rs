@@ -53,7 +53,7 @@ mod sink {
 
     use super::Notice;
     use crate::base::clock::Clock;
-    use crate::base::sync::Mutex;
+    use crate::base::lock::Mutex;
     use crate::base::text::printable;
 
     /// Each kind of event that overload can cause comes at most this often.

@@ -37,10 +37,10 @@ struct Reading {
 
 impl CpuMeter {
     /// The files for `read`, if a reading is due.
-    pub fn due(&mut self, crew: &Crew, pressed: bool) -> Option<Vec<PathBuf>> {
+    pub fn due(&mut self, crew: &Crew, pressed: bool, now: Instant) -> Option<Vec<PathBuf>> {
         // Idle time would pass for blocked time, so no reading may span any.
         self.last.take_if(|_| !pressed);
-        let is_due = pressed && self.last.as_ref().is_none_or(|last| last.at.elapsed() >= PERIOD);
+        let is_due = pressed && self.last.as_ref().is_none_or(|last| now - last.at >= PERIOD);
         is_due.then(|| {
             crew.seats()
                 .filter_map(|(seat, _)| seat.times_file.get().cloned())
@@ -50,12 +50,12 @@ impl CpuMeter {
     }
 
     /// What the workers in both this reading and the last have done in between.
-    pub fn read(&mut self, files: Vec<PathBuf>) -> Option<CpuUse> {
+    pub fn read(&mut self, files: Vec<PathBuf>, now: Instant) -> Option<CpuUse> {
         let times = files
             .into_iter()
             .filter_map(|file| read_times(&file).map(|times| (file, times)))
             .collect();
-        let before = self.last.replace(Reading { at: Instant::now(), times })?;
+        let before = self.last.replace(Reading { at: now, times })?;
         let after = self.last.as_ref()?;
         let (mut wall, mut running, mut waiting) = (Duration::ZERO, 0, 0);
         for (file, [ran, waited]) in &after.times {
@@ -74,5 +74,51 @@ impl CpuMeter {
             running: Duration::from_nanos(running),
             blocked,
         })
+    }
+}
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::engine::crew::Purpose;
+
+    #[test]
+    fn blocked_time_is_what_running_and_waiting_for_a_core_leave() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, ran: u64, waited: u64| {
+            fs::write(folder.path().join(name), format!("{ran}000000 {waited}000000 7\n")).unwrap();
+            folder.path().join(name)
+        };
+        let (mut meter, start) = (CpuMeter::default(), Instant::now());
+        assert!(
+            meter
+                .read(vec![write("a", 1, 2), write("b", 5, 5), write("gone", 0, 0)], start)
+                .is_none()
+        );
+        let files = vec![
+            write("b", 15, 25),
+            write("a", 4, 9),
+            write("new", 9, 9),
+            folder.path().join("missing"),
+        ];
+        let used = meter.read(files, start + Duration::from_millis(50)).unwrap();
+        assert_eq!((used.running.as_millis(), used.blocked.as_millis()), (13, 60));
+        assert!(meter.read(Vec::new(), start + Duration::from_secs(1)).is_none());
+    }
+
+    #[test]
+    fn readings_are_spaced_and_never_span_idle_time() {
+        let (mut meter, mut crew, start) = (CpuMeter::default(), Crew::default(), Instant::now());
+        crew.reserve(Purpose::Spare).times_file.get_or_init(|| "times".into());
+        meter.read(Vec::new(), start);
+        assert_eq!(meter.due(&crew, true, start + PERIOD / 2), None);
+        assert_eq!(meter.due(&crew, true, start + PERIOD), Some(vec!["times".into()]));
+        assert_eq!((meter.due(&crew, false, start + PERIOD), meter.last.is_none()), (None, true));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_thread_finds_its_own_times() {
+        assert!(read_times(&own_times_file().unwrap()).is_some());
     }
 }

@@ -29,8 +29,9 @@ use slab::Slab;
 
 use crate::base::config::WakeOrder;
 use crate::base::event::Event;
+use crate::base::lock::Mutex;
 use crate::base::parker::Parker;
-use crate::base::sync::{AtomicBool, Mutex, thread::JoinHandle};
+use crate::base::sync::{AtomicBool, thread::JoinHandle};
 use crate::task::cell::Task;
 use crate::task::entry::Entry;
 use crate::task::header::Place;

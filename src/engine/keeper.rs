@@ -111,7 +111,8 @@ impl Engine {
             let mut state = self.lock();
             state.catch_up(&self.setup.clock);
             let pressed = state.resize(&self.setup.clock, &mut cpu);
-            let files = pressed.and_then(|pressed| meter.due(&state.crew, pressed));
+            let files =
+                pressed.and_then(|pressed| meter.due(&state.crew, pressed, self.setup.clock.now()));
             let stuck = self.find_stuck(&mut state);
             let expired = std::mem::take(&mut state.keeper.expired);
             let (finished, look) = (state.has_wound_down(), state.next_look());
@@ -140,7 +141,7 @@ impl Engine {
                 helpers.run(move || engine.call_on_stuck(&worker));
             }
             if let Some(files) = files {
-                cpu = meter.read(files);
+                cpu = meter.read(files, self.setup.clock.now());
             }
             if finished {
                 break;

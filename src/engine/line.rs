@@ -11,7 +11,7 @@ use super::admit::Refused;
 use super::state::{Chore, State};
 use crate::base::error::TaskError;
 use crate::base::event::Event;
-use crate::base::sync::Mutex;
+use crate::base::lock::Mutex;
 use crate::task::entry::Entry;
 use crate::task::header::{AtShutdown, Place};
 

@@ -32,7 +32,7 @@ pub struct Stats {
     pub queued: usize,
     /// Tasks that the pool took on.
     pub accepted: u64,
-    /// Tasks that returned normally.
+    /// Tasks that returned normally, interrupted or not.
     pub completed: u64,
     /// Tasks that panicked.
     pub panicked: u64,
@@ -132,6 +132,13 @@ impl State {
 }
 
 impl Engine {
+    /// The credit, and whether the queue's head is on loan.
+    #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+    pub fn short_cuts(&self) -> (usize, bool) {
+        let state = self.state.lock();
+        (state.credit, state.lent)
+    }
+
     /// Submitters waiting for room.
     #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
     pub fn waiting(&self) -> usize {

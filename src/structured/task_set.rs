@@ -10,7 +10,8 @@ use std::time::Duration;
 use crate::base::clock::{Clock, Deadline};
 use crate::base::error::TaskError;
 use crate::base::event;
-use crate::base::sync::{Mutex, thread};
+use crate::base::lock::Mutex;
+use crate::base::sync::thread;
 use crate::task::Help;
 use crate::task::handle::TaskHandle;
 

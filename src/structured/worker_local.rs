@@ -31,7 +31,7 @@ pub struct WorkerLocal<T> {
 }
 
 impl<T: 'static> WorkerLocal<T> {
-    /// `init` makes each thread's value.
+    /// `init` makes each thread's value. If that can fail, start from `None` and fill it in `with`.
     pub fn new(init: impl Fn() -> T + Send + Sync + 'static) -> Self {
         Self { init: Arc::new(init), owner: Arc::new(()) }
     }

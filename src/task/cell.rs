@@ -11,7 +11,7 @@ use super::Home;
 use super::header::Header;
 use crate::base::contain::{catch, contain, dispose};
 use crate::base::error::{ErrorKind, TaskError};
-use crate::base::sync::Mutex;
+use crate::base::lock::Mutex;
 use crate::base::trace::Span;
 
 /// How a task that started came to an end.

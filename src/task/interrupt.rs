@@ -30,7 +30,8 @@ use super::surroundings::{self, Surroundings};
 use crate::base::clock::Clock;
 use crate::base::contain::{contain, dispose};
 use crate::base::event::{self, Event, Watch};
-use crate::base::sync::{Mutex, thread};
+use crate::base::lock::Mutex;
+use crate::base::sync::thread;
 
 /// Whether the current task has been asked to stop.
 pub fn requested() -> bool {

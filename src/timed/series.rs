@@ -13,7 +13,7 @@ use crate::base::clock::Deadline;
 use crate::base::contain::{catch, dispose};
 use crate::base::error::TaskError;
 use crate::base::event::{Event, Watch};
-use crate::base::sync::Mutex;
+use crate::base::lock::Mutex;
 use crate::engine::{Engine, Setting};
 use crate::policy::cadence::{Cadence, Timing};
 use crate::task::Home;

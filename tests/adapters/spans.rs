@@ -28,7 +28,7 @@ fn current() -> Option<tracing::Id> {
     tracing::Span::current().id()
 }
 
-watched! {
+watched!(
     fn a_task_runs_inside_its_submitters_span_and_no_other() {
         LazyLock::force(&EVENTS);
         let (pool, seen, span) = (ThreadPool::single(), Log::new(), tracing::info_span!("request"));
@@ -46,7 +46,8 @@ watched! {
     }
 
     fn trouble_becomes_events_without_a_flood_or_a_forged_line() {
-        let (events, outage, start) = (LazyLock::force(&EVENTS), Outage::default(), std::time::Instant::now());
+        let (events, outage, start) =
+            (LazyLock::force(&EVENTS), Outage::default(), std::time::Instant::now());
         let pool = outage.afflict(bounded(1, 0)).name(format!("traced{HOSTILE}")).build().unwrap();
         (0..100).for_each(|_| drop(pool.task().name(HOSTILE).submit(boom).unwrap().join()));
         let gate = Gate::new();
@@ -55,11 +56,14 @@ watched! {
         pool.reconfigure(|config| config.max_threads = 2).unwrap();
         (0..1_000).for_each(|_| drop(pool.execute(|| ())));
 
-        let ours: Vec<_> = events.events().into_iter().filter(|event| event.contains("traced")).collect();
-        for message in ["task panicked", "pool reconfigured", "thread failed to start", "task rejected"] {
+        let ours: Vec<_> =
+            events.events().into_iter().filter(|event| event.contains("traced")).collect();
+        for message in
+            ["task panicked", "pool reconfigured", "thread failed to start", "task rejected"]
+        {
             let count = ours.iter().filter(|event| event.contains(message)).count() as u64;
             assert!((1..=start.elapsed().as_secs() + 1).contains(&count), "{message}: {ours:#?}");
         }
         assert!(ours.iter().all(|event| !event.trim_end().contains(char::is_control)));
     }
-}
+);

@@ -9,7 +9,7 @@ use shiftwork::*;
 use crate::support::*;
 use crate::watched;
 
-watched! {
+watched!(
     fn a_million_large_closures_never_number_more_than_eleven() {
         let pool = bounded(2, 8).overflow(Overflow::Block).build().unwrap();
         let alive = Arc::new(AtomicUsize::new(0));
@@ -25,11 +25,22 @@ watched! {
 
     fn the_longest_times_do_not_hold_up_an_ordinary_timer() {
         let never = Duration::MAX;
-        let pool = ThreadPool::builder().threads(1).core_timeout(true).keep_alive(never).build().unwrap();
+        let pool =
+            ThreadPool::builder().threads(1).core_timeout(true).keep_alive(never).build().unwrap();
         let far = pool.schedule(never, || ()).unwrap();
-        let series = [pool.fixed_rate(never), pool.fixed_delay(never), pool.fixed_rate(never).initial_delay(MS)];
+        let series = [
+            pool.fixed_rate(never),
+            pool.fixed_delay(never),
+            pool.fixed_rate(never).initial_delay(MS),
+        ];
         let series = series.map(|series| series.start(|| ()).unwrap());
-        assert!(pool.task().start_within(never).submit_timeout(|| (), never).unwrap().wait_timeout(never));
+        assert!(
+            pool.task()
+                .start_within(never)
+                .submit_timeout(|| (), never)
+                .unwrap()
+                .wait_timeout(never)
+        );
         pool.task().start_within(never).schedule(2 * MS, || ()).unwrap().join().unwrap();
         pool.close_within(never, never).unwrap();
         assert_eq!(failure(far.join()), ErrorKind::ShutDown);
@@ -53,11 +64,13 @@ watched! {
     }
 
     fn no_reader_sees_core_above_max_while_both_move() {
-        let pool = ThreadPool::builder().core_threads(2).max_threads(4).queue_capacity(1).build().unwrap();
+        let pool =
+            ThreadPool::builder().core_threads(2).max_threads(4).queue_capacity(1).build().unwrap();
         std::thread::scope(|scope| {
             let mover = scope.spawn(|| {
                 for limits in [(8, 16), (2, 4)].repeat(1_000) {
-                    pool.reconfigure(|config| (config.core_threads, config.max_threads) = limits).unwrap();
+                    pool.reconfigure(|config| (config.core_threads, config.max_threads) = limits)
+                        .unwrap();
                 }
             });
             while !mover.is_finished() {
@@ -87,4 +100,4 @@ watched! {
         pool.close();
         assert_eq!(failure(timer.join()), ErrorKind::ShutDown);
     }
-}
+);

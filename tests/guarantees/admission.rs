@@ -7,7 +7,7 @@ fn shape(pool: &ThreadPool) -> (usize, usize) {
     (stats.threads, stats.queued)
 }
 
-watched! {
+watched!(
     fn core_then_queue_then_extra_threads_then_rejection() {
         let pool = bounded(2, 2).max_threads(4).build().unwrap();
         let gate = Gate::new();
@@ -121,13 +121,17 @@ watched! {
             pool.execute(holding([(); 3].map(|()| token.clone()))).unwrap();
             pool.execute(holding([(); 4].map(|()| token.clone()))).unwrap();
             let aligned = Aligned(token.clone());
-            pool.execute(move || assert_eq!(std::ptr::from_ref(&{ aligned }.0).addr() % 8, 0)).unwrap();
+            pool.execute(move || assert_eq!(std::ptr::from_ref(&{ aligned }.0).addr() % 8, 0))
+                .unwrap();
             if !runs {
                 assert_eq!(pool.shutdown_now().len(), 5);
             }
             gate.open();
             pool.wait_idle();
-            assert_eq!((Arc::strong_count(&token), pool.stats().completed), (1, if runs { 6 } else { 1 }));
+            assert_eq!(
+                (Arc::strong_count(&token), pool.stats().completed),
+                (1, if runs { 6 } else { 1 })
+            );
         }
     }
 
@@ -136,9 +140,13 @@ watched! {
         pool.prestart_core_threads().unwrap();
         for _ in 0..200 {
             let all = Arc::new(std::sync::Barrier::new(8));
-            let meet = |all: Arc<std::sync::Barrier>| pool.submit(move || all.wait().is_leader()).unwrap();
+            let meet =
+                |all: Arc<std::sync::Barrier>| pool.submit(move || all.wait().is_leader()).unwrap();
             let tasks = [(); 8].map(|()| meet(all.clone()));
-            assert_eq!(tasks.map(|task| task.join().unwrap()).iter().filter(|&&leader| leader).count(), 1);
+            assert_eq!(
+                tasks.map(|task| task.join().unwrap()).iter().filter(|&&leader| leader).count(),
+                1
+            );
         }
     }
 
@@ -179,10 +187,15 @@ watched! {
     }
 
     fn wake_order_picks_the_newest_or_the_oldest_idle_worker() {
-        for (order, expected) in [(WakeOrder::Newest, ["p-3", "p-3"]), (WakeOrder::Oldest, ["p-1", "p-2"])] {
+        for (order, expected) in
+            [(WakeOrder::Newest, ["p-3", "p-3"]), (WakeOrder::Oldest, ["p-1", "p-2"])]
+        {
             let pool = bounded(3, 0).name("p").wake_order(order).build().unwrap();
             (0..3).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
-            assert_eq!([(); 2].map(|()| pool.submit(thread_name).unwrap().join().unwrap()), expected);
+            assert_eq!(
+                [(); 2].map(|()| pool.submit(thread_name).unwrap().join().unwrap()),
+                expected
+            );
         }
     }
-}
+);

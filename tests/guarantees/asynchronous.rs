@@ -20,7 +20,7 @@ fn ready<T>(poll: Poll<T>) -> T {
     value
 }
 
-watched! {
+watched!(
     fn a_thousand_callers_respect_the_capacity_on_either_executor() {
         let pool = || bounded(2, 4).build().unwrap().detach();
         assert_eq!(block_on(many_callers(pool())), 499_500);
@@ -61,13 +61,20 @@ watched! {
 
     fn shutdown_wakes_async_waiters() {
         let (pool, gate) = blocked(bounded(1, 0));
-        let (mut run, mut reserve, mut end, woken) = (pool.run(|| ()), pool.reserve(), pool.terminated(), Log::new());
+        let (mut run, mut reserve, mut end, woken) =
+            (pool.run(|| ()), pool.reserve(), pool.terminated(), Log::new());
         assert!(poll_with(&mut run, &waker(woken.task("run"))).is_pending());
         assert!(poll_with(&mut reserve, &waker(woken.task("reserve"))).is_pending());
         assert!(poll_with(&mut end, &waker(woken.task("end"))).is_pending());
         pool.shutdown();
-        assert_eq!((failure(ready(poll(&mut run))), failure(ready(poll(&mut reserve)))), (ShutDown, ShutDown));
-        assert_eq!((failure(block_on(pool.reserve())), failure(pool.try_reserve())), (ShutDown, ShutDown));
+        assert_eq!(
+            (failure(ready(poll(&mut run))), failure(ready(poll(&mut reserve)))),
+            (ShutDown, ShutDown)
+        );
+        assert_eq!(
+            (failure(block_on(pool.reserve())), failure(pool.try_reserve())),
+            (ShutDown, ShutDown)
+        );
         assert_eq!((pool.stats().rejected, woken.len()), (4, 2));
         gate.open();
         pool.close();
@@ -91,7 +98,11 @@ watched! {
         let permit = pool.try_reserve().unwrap();
         let [mut gone, mut granted, mut kept] = [(); 3].map(|()| pool.reserve());
         let mut run = pool.run(|| 7);
-        assert!([&mut gone, &mut granted, &mut kept].into_iter().all(|reserve| poll(reserve).is_pending()));
+        assert!(
+            [&mut gone, &mut granted, &mut kept]
+                .into_iter()
+                .all(|reserve| poll(reserve).is_pending())
+        );
         assert!(poll(&mut run).is_pending());
         drop((gone, permit));
         assert!(poll(&mut kept).is_pending());
@@ -104,7 +115,8 @@ watched! {
 
     fn a_permit_survives_lower_limits_but_not_shutdown_and_delays_nothing() {
         let (pool, gate) = blocked(bounded(1, 2));
-        let (honoured, late) = (pool.task().priority(1).try_reserve().unwrap(), pool.try_reserve().unwrap());
+        let (honoured, late) =
+            (pool.task().priority(1).try_reserve().unwrap(), pool.try_reserve().unwrap());
         pool.reconfigure(|config| config.queue_capacity = Some(0)).unwrap();
         let task = honoured.submit(|| 1);
         gate.open();
@@ -117,7 +129,8 @@ watched! {
 
     fn a_permit_does_not_keep_a_due_timer_from_a_closing_pool() {
         let pool = bounded(1, 0).build().unwrap();
-        let (_permit, timer) = (pool.try_reserve().unwrap(), pool.schedule(Duration::ZERO, || 1).unwrap());
+        let (_permit, timer) =
+            (pool.try_reserve().unwrap(), pool.schedule(Duration::ZERO, || 1).unwrap());
         pool.close();
         assert_eq!(timer.join().unwrap(), 1);
     }
@@ -132,4 +145,4 @@ watched! {
         assert_eq!(failure(block_on(run)), SpawnFailed);
         assert_eq!(failure(pool.try_reserve().unwrap().submit(|| ()).join()), SpawnFailed);
     }
-}
+);

@@ -13,7 +13,7 @@ fn started<T: Send + 'static>(
     handle
 }
 
-watched! {
+watched!(
     fn cancelling_frees_the_place_and_the_closure_at_once() {
         let (pool, _gate) = blocked(bounded(1, 1));
         let token = Arc::new(());
@@ -30,9 +30,14 @@ watched! {
     fn cancelling_deep_in_the_queue_keeps_the_rest_in_order() {
         let (pool, gate) = blocked(ThreadPool::builder().threads(1));
         let log = Log::new();
-        let tasks: Vec<_> = (0..2_000).map(|number| pool.submit(log.task(number)).unwrap()).collect();
+        let tasks: Vec<_> =
+            (0..2_000).map(|number| pool.submit(log.task(number)).unwrap()).collect();
         let kept = |number: &usize| number % 3 == 0 && !(500..1_200).contains(number);
-        assert!((0..2_000).filter(|number| !kept(number)).all(|number| tasks[number].cancel_if_queued()));
+        assert!(
+            (0..2_000)
+                .filter(|number| !kept(number))
+                .all(|number| tasks[number].cancel_if_queued())
+        );
         gate.open();
         pool.wait_idle();
         assert_eq!(log.events(), Vec::from_iter((0..2_000).filter(kept)));
@@ -49,7 +54,9 @@ watched! {
 
     fn an_interrupt_wakes_a_sleeper_and_never_reaches_the_next_task() {
         let pool = ThreadPool::single();
-        let sleeper = started(&pool, || (interrupt::sleep(Duration::MAX), interrupt::check(), interrupt::requested()));
+        let sleeper = started(&pool, || {
+            (interrupt::sleep(Duration::MAX), interrupt::check(), interrupt::requested())
+        });
         let next = pool.submit(|| (interrupt::sleep(MS), interrupt::requested())).unwrap();
         assert!(!sleeper.cancel_if_queued());
         assert_eq!(sleeper.cancel(), Cancel::Requested);
@@ -59,13 +66,17 @@ watched! {
     }
 
     fn a_task_run_in_place_does_not_inherit_its_submitters_interrupt() {
-        let (pool, gate) = (bounded(1, 0).overflow(Overflow::CallerRuns).build().unwrap(), Gate::new());
+        let (pool, gate) =
+            (bounded(1, 0).overflow(Overflow::CallerRuns).build().unwrap(), Gate::new());
         let wait = gate.task();
         let parent = started(&pool, move || {
             wait();
             let log = Log::new();
             let note = log.clone();
-            PoolHandle::current().unwrap().execute(move || note.push(interrupt::requested())).unwrap();
+            PoolHandle::current()
+                .unwrap()
+                .execute(move || note.push(interrupt::requested()))
+                .unwrap();
             (log.events(), interrupt::requested())
         });
         parent.cancel();
@@ -74,7 +85,8 @@ watched! {
     }
 
     fn a_callback_runs_once_on_the_cancellers_thread_or_at_once() {
-        let (pool, gate, log) = (ThreadPool::builder().name("p").build().unwrap(), Gate::new(), Log::new());
+        let (pool, gate, log) =
+            (ThreadPool::builder().name("p").build().unwrap(), Gate::new(), Log::new());
         let (wait, note) = (gate.task(), log.clone());
         let task = pool.submit(move || {
             let arm = |note: Log<String>| interrupt::on_request(move || note.push(thread_name()));
@@ -93,8 +105,10 @@ watched! {
     }
 
     fn dropping_the_guard_waits_for_the_callback() {
-        let (pool, armed, callback, log) = (ThreadPool::single(), Gate::new(), Gate::new(), Log::new());
-        let (wait, slow, first, second) = (armed.task(), callback.task(), log.task("callback"), log.task("guard"));
+        let (pool, armed, callback, log) =
+            (ThreadPool::single(), Gate::new(), Gate::new(), Log::new());
+        let (wait, slow, first, second) =
+            (armed.task(), callback.task(), log.task("callback"), log.task("guard"));
         let task = pool.submit(move || {
             let guard = interrupt::on_request(move || (slow(), first()).1);
             wait();
@@ -110,7 +124,10 @@ watched! {
         assert!(!task.wait_timeout(20 * MS));
         callback.open();
         task.join().unwrap();
-        assert_eq!((cancelling.join().unwrap(), log.events()), (Cancel::Requested, vec!["callback", "guard"]));
+        assert_eq!(
+            (cancelling.join().unwrap(), log.events()),
+            (Cancel::Requested, vec!["callback", "guard"])
+        );
     }
 
     fn dropping_a_handle_detaches_unless_told_to_cancel() {
@@ -132,6 +149,9 @@ watched! {
         assert!(poll_with(&mut task, &waker(log.task("new"))).is_pending());
         gate.open();
         pool.close();
-        assert_eq!((log.events(), task.cancel(), block_on(task).unwrap()), (vec!["new"], Cancel::TooLate, 1));
+        assert_eq!(
+            (log.events(), task.cancel(), block_on(task).unwrap()),
+            (vec!["new"], Cancel::TooLate, 1)
+        );
     }
-}
+);

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::*;
 
-watched! {
+watched!(
     fn shutdown_finishes_accepted_work_and_the_state_only_advances() {
         let ending = Gate::new();
         let (pool, gate) = blocked(ThreadPool::builder().threads(1).on_terminated(ending.task()));
@@ -17,17 +17,26 @@ watched! {
         assert!(!queued.join().unwrap());
         ending.await_arrivals(1);
         assert!(pool.shutdown_now().is_empty());
-        assert_eq!((pool.state(), pool.await_termination(Duration::ZERO)), (RunState::Tidying, false));
+        assert_eq!(
+            (pool.state(), pool.await_termination(Duration::ZERO)),
+            (RunState::Tidying, false)
+        );
         ending.open();
         assert!(pool.await_termination(HOUR));
         pool.shutdown();
-        assert_eq!((pool.state(), ending.arrived(), pool.stats().threads), (RunState::Terminated, 1, 0));
+        assert_eq!(
+            (pool.state(), ending.arrived(), pool.stats().threads),
+            (RunState::Terminated, 1, 0)
+        );
     }
 
     fn an_unused_pool_terminates_within_shutdown() {
         let pool = ThreadPool::fixed(2);
         pool.shutdown();
-        assert_eq!((pool.state(), pool.prestart_core_threads().unwrap()), (RunState::Terminated, 0));
+        assert_eq!(
+            (pool.state(), pool.prestart_core_threads().unwrap()),
+            (RunState::Terminated, 0)
+        );
     }
 
     fn shutdown_now_returns_the_queue_in_order_and_interrupts() {
@@ -37,7 +46,10 @@ watched! {
         (0..100).for_each(|number| pool.execute(log.task(number)).unwrap());
         let jobs = pool.shutdown_now();
         pool.shutdown();
-        assert_eq!((pool.state(), pool.stats().drained, pool.shutdown_now().len()), (RunState::Stop, 100, 0));
+        assert_eq!(
+            (pool.state(), pool.stats().drained, pool.shutdown_now().len()),
+            (RunState::Stop, 100, 0)
+        );
         gate.open();
         assert!(pool.await_termination(HOUR));
         jobs.into_iter().for_each(Job::run);
@@ -49,14 +61,18 @@ watched! {
         let hooks = Log::new();
         let hook = hooks.task(());
         let (pool, _gate) = blocked(bounded(1, 9).before_task(move |_| hook()));
-        let [run, dropped, cancelled] = [(); 3].map(|()| pool.submit(interrupt::requested).unwrap());
+        let [run, dropped, cancelled] =
+            [(); 3].map(|()| pool.submit(interrupt::requested).unwrap());
         let [first, second, third] = pool.shutdown_now().try_into().unwrap();
         let stats = pool.stats();
         assert_eq!(cancelled.cancel(), Cancel::Prevented);
         first.run();
         drop(second);
         third.run();
-        assert_eq!((run.join().unwrap(), failure(dropped.join()), failure(cancelled.join())), (false, ShutDown, Cancelled));
+        assert_eq!(
+            (run.join().unwrap(), failure(dropped.join()), failure(cancelled.join())),
+            (false, ShutDown, Cancelled)
+        );
         assert_eq!((pool.stats(), hooks.len()), (stats, 1));
     }
 
@@ -89,18 +105,20 @@ watched! {
         thread_local!(static FLUSH: RefCell<Option<Box<dyn std::any::Any>>> = const { RefCell::new(None) });
         let log = Log::new();
         let flush = log.task("flush");
-        let pool = (bounded(4, 0).core_threads(0).keep_alive(Duration::ZERO).overflow(Overflow::Block))
-            .on_thread_start(move || {
-                let flush = flush.clone();
-                FLUSH.set(Some(Box::new(on_drop(move || (thread::yield_now(), flush()).1))));
-            })
-            .on_thread_stop(log.task("stop"))
-            .on_terminated(log.task("end"))
-            .build()
-            .unwrap();
+        let pool =
+            (bounded(4, 0).core_threads(0).keep_alive(Duration::ZERO).overflow(Overflow::Block))
+                .on_thread_start(move || {
+                    let flush = flush.clone();
+                    FLUSH.set(Some(Box::new(on_drop(move || (thread::yield_now(), flush()).1))));
+                })
+                .on_thread_stop(log.task("stop"))
+                .on_terminated(log.task("end"))
+                .build()
+                .unwrap();
         (0..100).for_each(|_| pool.submit(|| ()).unwrap().join().unwrap());
         pool.close();
-        let (flushes, hooks): (Vec<_>, Vec<_>) = log.events().into_iter().partition(|&event| event == "flush");
+        let (flushes, hooks): (Vec<_>, Vec<_>) =
+            log.events().into_iter().partition(|&event| event == "flush");
         assert_eq!((flushes.len(), hooks.len(), hooks.last()), (100, 101, Some(&"end")));
     }
 
@@ -124,11 +142,14 @@ watched! {
     }
 
     fn a_task_may_drop_or_close_its_own_pool() {
-        let closers: [fn(ThreadPool); 3] = [drop, ThreadPool::close, |pool| pool.close_within(HOUR, HOUR).unwrap()];
+        let closers: [fn(ThreadPool); 3] =
+            [drop, ThreadPool::close, |pool| pool.close_within(HOUR, HOUR).unwrap()];
         for close in closers {
             let pool = ThreadPool::single();
             let handle = pool.handle();
-            let task = handle.submit(move || (close(pool), PoolHandle::current().unwrap().await_termination(HOUR)).1);
+            let task = handle.submit(move || {
+                (close(pool), PoolHandle::current().unwrap().await_termination(HOUR)).1
+            });
             assert!(!task.unwrap().join().unwrap());
             assert!(handle.await_termination(HOUR));
         }
@@ -141,7 +162,10 @@ watched! {
         gate.await_arrivals(2);
         let queued = pool.submit(|| ()).unwrap();
         let message = pool.close_within(MS, MS).unwrap_err().to_string();
-        assert_eq!(message, r#"pool "db" did not close in time; db-1: task "vacuum\n"; db-2: an unnamed task"#);
+        assert_eq!(
+            message,
+            r#"pool "db" did not close in time; db-1: task "vacuum\n"; db-2: an unnamed task"#
+        );
         assert_eq!(failure(queued.join()), ShutDown);
     }
 
@@ -171,8 +195,9 @@ watched! {
             pool.wait_idle();
             assert!(tasks.iter().all(TaskHandle::is_finished));
         }
-        let error = pool.submit(|| PoolHandle::current().unwrap().wait_idle()).unwrap().join().unwrap_err();
+        let error =
+            pool.submit(|| PoolHandle::current().unwrap().wait_idle()).unwrap().join().unwrap_err();
         assert!(error.to_string().contains("own workers"), "{error}");
         assert!(PoolHandle::current().is_none());
     }
-}
+);

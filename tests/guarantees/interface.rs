@@ -33,7 +33,7 @@ const _: () = {
     error::<interrupt::Interrupted>();
 };
 
-watched! {
+watched!(
     fn errors_pass_through_anyhow_and_io() {
         let (pool, _gate) = blocked(bounded(1, 0));
         let task = || holding(Unshared::new(0));
@@ -44,4 +44,4 @@ watched! {
         assert_eq!(error.kind(), io::ErrorKind::ResourceBusy);
         assert_eq!(error.downcast::<TaskError>().unwrap().kind(), Saturated);
     }
-}
+);

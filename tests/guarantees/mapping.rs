@@ -4,12 +4,24 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::*;
 
-watched! {
+watched!(
     fn map_is_ordered_and_a_failure_costs_one_item() {
         let pool = bounded(3, 0).build().unwrap();
-        let results = pool.map(0..500, |number| (if number == 7 { boom() }, number).1);
+        let results = pool.map(0..500, |number| {
+            (
+                if number == 7 {
+                    boom()
+                },
+                number,
+            )
+                .1
+        });
         assert_eq!(results.size_hint(), (500, Some(500)));
-        assert!(results.map(Result::ok).eq((0..500).map(|number| Some(number).filter(|&number| number != 7))));
+        assert!(
+            results
+                .map(Result::ok)
+                .eq((0..500).map(|number| Some(number).filter(|&number| number != 7)))
+        );
         assert_eq!(pool.map(0..0, |number| number).count(), 0);
     }
 
@@ -18,7 +30,11 @@ watched! {
             let (pool, gate, pulled) = (ThreadPool::elastic(max), Gate::new(), AtomicUsize::new(0));
             let wait = gate.task();
             let input = std::iter::repeat_with(|| pulled.fetch_add(1, SeqCst));
-            let mut map = pool.map(input, move |number| if number == 0 { wait() });
+            let mut map = pool.map(input, move |number| {
+                if number == 0 {
+                    wait()
+                }
+            });
             if let Some(window) = window {
                 map = map.window(window);
             }
@@ -35,14 +51,32 @@ watched! {
     fn a_ready_result_is_not_held_for_a_later_item() {
         let (pool, gate) = (ThreadPool::fixed(4), Gate::new());
         let wait = gate.task();
-        let mut map = pool.map(0..4, move |number| (if number > 0 { wait() }, number).1);
+        let mut map = pool.map(0..4, move |number| {
+            (
+                if number > 0 {
+                    wait()
+                },
+                number,
+            )
+                .1
+        });
         assert_eq!(map.next().unwrap().unwrap(), 0);
     }
 
     fn an_unordered_map_passes_a_slow_item() {
         let (pool, gate) = (ThreadPool::fixed(2), Gate::new());
         let wait = gate.task();
-        let mut map = pool.map(0..50, move |number| (if number == 0 { wait() }, number).1).unordered();
+        let mut map = pool
+            .map(0..50, move |number| {
+                (
+                    if number == 0 {
+                        wait()
+                    },
+                    number,
+                )
+                    .1
+            })
+            .unordered();
         assert!(map.by_ref().take(49).map(Result::unwrap).eq(1..50));
         gate.open();
         assert!(map.map(Result::unwrap).eq([0]));
@@ -73,4 +107,4 @@ watched! {
     fn a_zero_window_panics() {
         drop(ThreadPool::single().map(0..1, |number| number).window(0));
     }
-}
+);

@@ -46,7 +46,7 @@ fn groups() -> [u32; 5] {
     ]
 }
 
-watched! {
+watched!(
     fn recursion_finishes_on_the_smallest_pools() {
         for (threads, capacity) in [(1, 0), (1, 1), (1, 1_000), (2, 1), (4, 1_000)] {
             let pool = bounded(threads, capacity).overflow(Overflow::Block).build().unwrap();
@@ -70,10 +70,15 @@ watched! {
     fn a_helped_task_has_its_own_hooks_and_interrupt() {
         let (hooks, gate) = (Log::new(), Gate::new());
         let (note, wait) = (hooks.clone(), gate.task());
-        let pool = bounded(1, 1).before_task(move |task| note.push(task.priority())).build().unwrap();
+        let pool =
+            bounded(1, 1).before_task(move |task| note.push(task.priority())).build().unwrap();
         let parent = pool.submit(move || {
             wait();
-            let child = here().task().priority(7).submit(|| (interrupt::requested(), here().stats().active)).unwrap();
+            let child = here()
+                .task()
+                .priority(7)
+                .submit(|| (interrupt::requested(), here().stats().active))
+                .unwrap();
             (child.wait_timeout(MS), child.join().unwrap(), interrupt::requested())
         });
         let parent = parent.unwrap();
@@ -82,6 +87,18 @@ watched! {
         gate.open();
         assert_eq!(parent.join().unwrap(), (false, (false, 2), true));
         assert_eq!((hooks.events(), pool.stats().completed), (vec![0, 7], 2));
+    }
+
+    fn a_timed_batch_on_a_full_pools_worker_runs_in_place() {
+        let pool = bounded(1, 0).build().unwrap();
+        let task = pool.submit(|| {
+            (
+                here().invoke_all_timeout([|| 1], HOUR).remove(0).join(),
+                here().map([2], |two| two).next(),
+            )
+        });
+        assert!(matches!(task.unwrap().join(), Ok((Ok(1), Some(Ok(2))))));
+        assert_eq!(pool.stats().caller_runs, 2);
     }
 
     fn a_worker_of_another_pool_only_waits() {
@@ -100,7 +117,8 @@ watched! {
             let (started, inner) = (Gate::new(), Gate::new());
             started.open();
             here().scope(|scope| {
-                scope.submit(|| (started.task()(), scope.submit(|| inner.open()), inner.task()()).2);
+                scope
+                    .submit(|| (started.task()(), scope.submit(|| inner.open()), inner.task()()).2);
                 started.await_arrivals(1);
             })
         });
@@ -112,10 +130,16 @@ watched! {
         let task = pool.submit(|| {
             here().shutdown();
             let sum = leaves(2);
-            let stopped = here().scope(|scope| scope.submit(|| (here().shutdown_now(), interrupt::requested()).1).join());
-            (sum, stopped.unwrap().unwrap(), failure(here().scope(|scope| drop(scope.submit(|| ())))))
+            let stopped = here().scope(|scope| {
+                scope.submit(|| (here().shutdown_now(), interrupt::requested()).1).join()
+            });
+            (
+                sum,
+                stopped.unwrap().unwrap(),
+                failure(here().scope(|scope| drop(scope.submit(|| ())))),
+            )
         });
         assert_eq!(task.unwrap().join().unwrap(), (4, true, ShutDown));
         assert_eq!(pool.stats().caller_runs, 7);
     }
-}
+);

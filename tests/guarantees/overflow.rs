@@ -12,7 +12,7 @@ const POLICIES: [Overflow; 5] = [
     Overflow::Block,
 ];
 
-watched! {
+watched!(
     fn discard_resolves_the_handle_at_once() {
         let (pool, _gate) = blocked(bounded(1, 0).overflow(Overflow::Discard));
         assert_eq!(failure(pool.submit(|| ()).unwrap().join()), Discarded);
@@ -24,8 +24,21 @@ watched! {
         let evicted = Log::new();
         let log = evicted.clone();
         let builder = bounded(1, 3).overflow(Overflow::DiscardOldest);
-        let (pool, _gate) = blocked(builder.on_discard(move |job| log.push((job.name().unwrap().to_owned(), job.priority()))));
-        for (name, priority) in [("a", 1), ("b", 0), ("c", 0), ("d", 0), ("e", -1), ("f", 2), ("g", 2), ("h", 0), ("i", 1)] {
+        let (pool, _gate) = blocked(
+            builder
+                .on_discard(move |job| log.push((job.name().unwrap().to_owned(), job.priority()))),
+        );
+        for (name, priority) in [
+            ("a", 1),
+            ("b", 0),
+            ("c", 0),
+            ("d", 0),
+            ("e", -1),
+            ("f", 2),
+            ("g", 2),
+            ("h", 0),
+            ("i", 1),
+        ] {
             pool.task().name(name).priority(priority).execute(|| ()).unwrap();
         }
         let expected = [("b", 0), ("e", -1), ("c", 0), ("d", 0), ("h", 0), ("a", 1)];
@@ -36,7 +49,11 @@ watched! {
 
     fn discard_oldest_spares_a_task_that_an_idle_worker_was_about_to_take() {
         let starting = Gate::new();
-        let pool = bounded(1, 0).overflow(Overflow::DiscardOldest).on_thread_start(starting.task()).build().unwrap();
+        let pool = bounded(1, 0)
+            .overflow(Overflow::DiscardOldest)
+            .on_thread_start(starting.task())
+            .build()
+            .unwrap();
         pool.prestart_core_thread().unwrap();
         let (first, second) = (pool.submit(|| 1).unwrap(), pool.submit(|| 2).unwrap());
         starting.open();
@@ -45,7 +62,11 @@ watched! {
 
     fn on_discard_may_run_the_job_or_keep_it_for_cancelling() {
         let (sender, jobs) = std::sync::mpsc::channel();
-        let (pool, _gate) = blocked(bounded(1, 0).overflow(Overflow::Discard).on_discard(move |job| sender.send(job).unwrap()));
+        let (pool, _gate) = blocked(
+            bounded(1, 0)
+                .overflow(Overflow::Discard)
+                .on_discard(move |job| sender.send(job).unwrap()),
+        );
         let (kept, cancelled) = (pool.submit(|| 1).unwrap(), pool.submit(|| 2).unwrap());
         assert!(!kept.is_finished());
         assert_eq!(cancelled.cancel(), Cancel::Prevented);
@@ -59,13 +80,17 @@ watched! {
         let log = Log::new();
         let (before, panicked) = (log.task("before"), log.task("panic"));
         let builder = bounded(1, 0).overflow(Overflow::CallerRuns);
-        let (pool, _gate) = blocked(builder.before_task(move |_| before()).on_panic(move |_| panicked()));
+        let (pool, _gate) =
+            blocked(builder.before_task(move |_| before()).on_panic(move |_| panicked()));
         assert_eq!(pool.submit(thread_name).unwrap().join().unwrap(), thread_name());
         assert_eq!(failure(pool.submit(boom).unwrap().join()), Panicked);
         pool.execute(boom).unwrap();
         assert_eq!(log.events(), ["before", "panic"]);
         let stats = pool.stats();
-        assert_eq!((stats.caller_runs, stats.accepted, stats.completed, stats.panicked), (3, 1, 0, 0));
+        assert_eq!(
+            (stats.caller_runs, stats.accepted, stats.completed, stats.panicked),
+            (3, 1, 0, 0)
+        );
     }
 
     fn immediate_and_timed_calls_ignore_the_policy() {
@@ -95,7 +120,8 @@ watched! {
         let pool = bounded(2, 8).overflow(Overflow::Block).build().unwrap();
         for _ in 0..100_000 {
             assert!(ALIVE.fetch_add(1, SeqCst) < 11);
-            pool.execute(holding(([0u8; 1024], on_drop(|| _ = ALIVE.fetch_sub(1, SeqCst))))).unwrap();
+            pool.execute(holding(([0u8; 1024], on_drop(|| _ = ALIVE.fetch_sub(1, SeqCst)))))
+                .unwrap();
         }
         pool.close();
         assert_eq!(ALIVE.load(SeqCst), 0);
@@ -111,4 +137,4 @@ watched! {
         assert_eq!(parent.unwrap().join().unwrap(), (1, Saturated));
         assert_eq!(pool.stats().caller_runs, 1);
     }
-}
+);

@@ -11,7 +11,7 @@ fn reporting(log: &Log<String>) -> Builder {
     ThreadPool::builder().threads(1).on_panic(report)
 }
 
-watched! {
+watched!(
     fn a_thousand_panics_cost_no_thread() {
         let log = Log::new();
         let pool = reporting(&log).build().unwrap();
@@ -35,12 +35,13 @@ watched! {
     }
 
     fn panicking_hooks_cost_no_task() {
-        let pool = (bounded(1, 9).before_task(|_| boom()).after_task(|_| boom()).on_panic(|_| boom()))
-            .on_thread_start(boom)
-            .on_thread_stop(boom)
-            .on_terminated(boom)
-            .build()
-            .unwrap();
+        let pool =
+            (bounded(1, 9).before_task(|_| boom()).after_task(|_| boom()).on_panic(|_| boom()))
+                .on_thread_start(boom)
+                .on_thread_stop(boom)
+                .on_terminated(boom)
+                .build()
+                .unwrap();
         pool.execute(boom).unwrap();
         assert_eq!(pool.submit(|| 1).unwrap().join().unwrap(), 1);
         let handle = pool.handle();
@@ -66,7 +67,11 @@ watched! {
         let log = Log::new();
         let reentrant = || {
             let (pool, log) = (pool.handle(), log.clone());
-            holding(on_drop(move || log.push(pool.try_submit(|| ()).map(|task| task.cancel()).map_err(|error| error.kind()))))
+            holding(on_drop(move || {
+                log.push(
+                    pool.try_submit(|| ()).map(|task| task.cancel()).map_err(|error| error.kind()),
+                )
+            }))
         };
         pool.submit(reentrant()).unwrap().cancel();
         pool.execute(reentrant()).unwrap();
@@ -86,7 +91,8 @@ watched! {
                 log.push((name, pool.stats().threads <= 1 && !pool.await_termination(HOUR)));
             }
         };
-        let [spawner, before, after, panic, discard] = ["spawner", "before", "after", "panic", "discard"].map(visit);
+        let [spawner, before, after, panic, discard] =
+            ["spawner", "before", "after", "panic", "discard"].map(visit);
         let pool = (bounded(1, 0).overflow(Overflow::Discard))
             .spawner(move |thread, work| (spawner(), thread.spawn(work)).1)
             .before_task(move |_| before())
@@ -114,22 +120,43 @@ watched! {
         let (log, after) = (Log::new(), Gate::new());
         let (before_log, after_log, wait) = (log.clone(), log.clone(), after.task());
         let pool = (ThreadPool::builder())
-            .before_task(move |task| before_log.push(format!("before {:?} {}", task.name(), task.priority())))
+            .before_task(move |task| {
+                before_log.push(format!("before {:?} {}", task.name(), task.priority()))
+            })
             .after_task(move |task| {
-                after_log.push(format!("after {:?} {} {}", task.name(), task.priority(), task.panicked()));
+                after_log.push(format!(
+                    "after {:?} {} {}",
+                    task.name(),
+                    task.priority(),
+                    task.panicked()
+                ));
                 wait();
             })
             .build()
             .unwrap();
-        let task = pool.task().name("t").priority(3).submit(holding(on_drop(log.task("dropped".to_owned())))).unwrap();
+        let task = pool
+            .task()
+            .name("t")
+            .priority(3)
+            .submit(holding(on_drop(log.task("dropped".to_owned()))))
+            .unwrap();
         after.await_arrivals(1);
-        assert_eq!((task.is_finished(), pool.stats().completed, pool.stats().active), (false, 0, 1));
+        assert_eq!(
+            (task.is_finished(), pool.stats().completed, pool.stats().active),
+            (false, 0, 1)
+        );
         after.open();
         task.join().unwrap();
         assert_eq!((pool.stats().completed, pool.stats().active), (1, 0));
         pool.execute(boom).unwrap();
         pool.wait_idle();
-        let expected = [r#"before Some("t") 3"#, "dropped", r#"after Some("t") 3 false"#, "before None 0", "after None 0 true"];
+        let expected = [
+            r#"before Some("t") 3"#,
+            "dropped",
+            r#"after Some("t") 3 false"#,
+            "before None 0",
+            "after None 0 true",
+        ];
         assert_eq!(log.events(), expected);
     }
-}
+);

@@ -5,13 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::*;
 
-watched! {
+watched!(
     fn scoped_tasks_borrow_and_wait_for_room_whatever_the_policy() {
-        for policy in [Overflow::Reject, Overflow::Discard, Overflow::DiscardOldest, Overflow::CallerRuns] {
+        for policy in
+            [Overflow::Reject, Overflow::Discard, Overflow::DiscardOldest, Overflow::CallerRuns]
+        {
             let pool = bounded(2, 1).overflow(policy).build().unwrap();
             let mut numbers = [0; 100];
             let first = pool.scope(|scope| {
-                let tasks: Vec<_> = numbers.iter_mut().map(|number| scope.submit(|| (*number += 1, &*number).1)).collect();
+                let tasks: Vec<_> = numbers
+                    .iter_mut()
+                    .map(|number| scope.submit(|| (*number += 1, &*number).1))
+                    .collect();
                 tasks.into_iter().next().unwrap().join().unwrap()
             });
             assert_eq!((*first.unwrap(), numbers, pool.stats().completed), (1, [1; 100], 100));
@@ -26,7 +31,9 @@ watched! {
                     let _opens = on_drop(|| gate.open());
                     scope.submit(gate.task());
                     let (capture, log) = (on_drop(|| log.push("capture")), &log);
-                    forget(scope.submit(move || (drop(capture), on_drop(move || drop(scope.submit(|| log.push("late")))))));
+                    forget(scope.submit(move || {
+                        (drop(capture), on_drop(move || drop(scope.submit(|| log.push("late")))))
+                    }));
                     if panics {
                         boom();
                     }
@@ -46,15 +53,27 @@ watched! {
         });
         forgotten.unwrap();
         assert_eq!(Arc::strong_count(&token), 1);
-        let input = (0..99).inspect(|&number| if number == 40 { boom() });
-        catch_unwind(AssertUnwindSafe(|| pool.scope(|scope| scope.map(input, work).window(50).count()))).unwrap_err();
-        assert_eq!((Arc::strong_count(&token), pool.stats().active, pool.stats().queued), (1, 0, 0));
+        let input = (0..99).inspect(|&number| {
+            if number == 40 {
+                boom()
+            }
+        });
+        catch_unwind(AssertUnwindSafe(|| {
+            pool.scope(|scope| scope.map(input, work).window(50).count())
+        }))
+        .unwrap_err();
+        assert_eq!(
+            (Arc::strong_count(&token), pool.stats().active, pool.stats().queued),
+            (1, 0, 0)
+        );
     }
 
     fn the_scope_reports_the_first_failure_that_nobody_joined_or_cancelled() {
         let lost = Log::new();
         let note = lost.clone();
-        let (pool, gate) = blocked(bounded(1, 99).on_panic(move |panic| note.push(panic.task_name().map(String::from))));
+        let (pool, gate) = blocked(
+            bounded(1, 99).on_panic(move |panic| note.push(panic.task_name().map(String::from))),
+        );
         let outcome = pool.scope(|scope| {
             let cancelled = scope.submit(|| ());
             assert!(!cancelled.wait_timeout(Duration::ZERO) && !cancelled.is_finished());
@@ -82,7 +101,8 @@ watched! {
 
     fn a_dropped_handles_result_does_not_wait_for_the_scope() {
         let (pool, gate) = (ThreadPool::single(), Gate::new());
-        pool.scope(|scope| (drop(scope.submit(|| on_drop(|| gate.open()))), gate.task()()).1).unwrap();
+        pool.scope(|scope| (drop(scope.submit(|| on_drop(|| gate.open()))), gate.task()()).1)
+            .unwrap();
         assert_eq!(gate.arrived(), 1);
     }
 
@@ -96,4 +116,4 @@ watched! {
         });
         assert_eq!((failure(outcome), pool.stats().drained), (ShutDown, 1));
     }
-}
+);

@@ -6,14 +6,23 @@ fn resize(pool: &PoolHandle, core: usize, max: usize) {
     pool.reconfigure(|config| (config.core_threads, config.max_threads) = (core, max)).unwrap();
 }
 
-watched! {
+watched!(
     fn bad_settings_are_refused_with_the_fields_and_the_cure() {
         let new = ThreadPool::builder;
         let cases: [(_, &[_]); 4] = [
             (new().threads(0), &["max_threads", "at least 1"]),
-            (new().core_threads(3).max_threads(2), &["core_threads (3)", "max_threads (2)", "raise"]),
-            (new().core_timeout(true).keep_alive(Duration::ZERO), &["core_timeout", "keep_alive", "above zero"]),
-            (new().core_threads(2).max_threads(64), &["max_threads (64)", "queue_capacity", "ThreadsFirst"]),
+            (
+                new().core_threads(3).max_threads(2),
+                &["core_threads (3)", "max_threads (2)", "raise"],
+            ),
+            (
+                new().core_timeout(true).keep_alive(Duration::ZERO),
+                &["core_timeout", "keep_alive", "above zero"],
+            ),
+            (
+                new().core_threads(2).max_threads(64),
+                &["max_threads (64)", "queue_capacity", "ThreadsFirst"],
+            ),
         ];
         for (builder, words) in cases {
             let message = builder.build().unwrap_err().to_string();
@@ -51,7 +60,11 @@ watched! {
     }
 
     fn the_largest_values_are_valid() {
-        let pool = bounded(usize::MAX, usize::MAX).keep_alive(Duration::MAX).core_timeout(true).build().unwrap();
+        let pool = bounded(usize::MAX, usize::MAX)
+            .keep_alive(Duration::MAX)
+            .core_timeout(true)
+            .build()
+            .unwrap();
         let task = pool.submit_timeout(|| 1, Duration::MAX).unwrap();
         assert!(task.wait_timeout(Duration::MAX));
         resize(&pool, 0, usize::MAX);
@@ -62,14 +75,16 @@ watched! {
     fn both_limits_move_in_one_step_or_not_at_all() {
         let pool = bounded(2, 1).max_threads(4).build().unwrap();
         thread::scope(|scope| {
-            let mover = scope.spawn(|| (0..500).for_each(|_| (resize(&pool, 8, 16), resize(&pool, 2, 4)).1));
+            let mover = scope
+                .spawn(|| (0..500).for_each(|_| (resize(&pool, 8, 16), resize(&pool, 2, 4)).1));
             while !mover.is_finished() {
                 let config = pool.config();
                 assert_eq!(config.max_threads, 2 * config.core_threads);
             }
         });
         let before = pool.config();
-        pool.reconfigure(|config| (config.core_threads, config.overflow) = (9, Overflow::Block)).unwrap_err();
+        pool.reconfigure(|config| (config.core_threads, config.overflow) = (9, Overflow::Block))
+            .unwrap_err();
         assert_eq!(pool.config(), before);
     }
 
@@ -88,7 +103,12 @@ watched! {
     }
 
     fn raising_a_limit_starts_threads_only_for_queued_work() {
-        for (growth, core, expected) in [(Growth::QueueFirst, 3, 3), (Growth::QueueFirst, 9, 5), (Growth::QueueFirst, 1, 1), (Growth::ThreadsFirst, 1, 5)] {
+        for (growth, core, expected) in [
+            (Growth::QueueFirst, 3, 3),
+            (Growth::QueueFirst, 9, 5),
+            (Growth::QueueFirst, 1, 1),
+            (Growth::ThreadsFirst, 1, 5),
+        ] {
             let (pool, gate) = blocked(bounded(1, 4).growth(growth));
             (0..4).for_each(|_| pool.execute(gate.task()).unwrap());
             resize(&pool, core, 9);
@@ -129,7 +149,9 @@ watched! {
     }
 
     fn any_name_makes_a_printable_thread_name() {
-        for (name, expected) in [("a\0b\n\x1b[0m", r"a\0b\n\u{1b}[0m-1"), ("Zoë's \"池\"", "Zoë's \"池\"-1")] {
+        for (name, expected) in
+            [("a\0b\n\x1b[0m", r"a\0b\n\u{1b}[0m-1"), ("Zoë's \"池\"", "Zoë's \"池\"-1")]
+        {
             let pool = ThreadPool::builder().name(name).build().unwrap();
             assert_eq!(pool.submit(thread_name).unwrap().join().unwrap(), expected);
             assert_eq!(pool.name(), name);
@@ -141,4 +163,4 @@ watched! {
         let deep = pool.submit(|| std::hint::black_box(&[1u8; 8 << 20].clone()).len());
         assert_eq!(deep.unwrap().join().unwrap(), 8 << 20);
     }
-}
+);

@@ -6,17 +6,21 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use super::*;
 
-watched! {
+watched!(
     fn a_blocked_waker_strands_no_task_and_its_worker_counts_as_free() {
         for backlog in [0, 1, 5] {
-            let (pool, first, second, waking) = (bounded(2, 5).build().unwrap(), Gate::new(), Gate::new(), Gate::new());
+            let (pool, first, second, waking) =
+                (bounded(2, 5).build().unwrap(), Gate::new(), Gate::new(), Gate::new());
             let (mut awaited, _other) = (first.hold(&pool), second.hold(&pool));
             let queued: Vec<_> = (0..backlog).map(|_| pool.submit(|| ()).unwrap()).collect();
             assert!(poll_with(&mut awaited, &waker(waking.task())).is_pending());
             first.open();
             waking.await_arrivals(1);
             let permits: Vec<_> = std::iter::from_fn(|| pool.try_reserve().ok()).collect();
-            assert_eq!((permits.len(), pool.stats().active, pool.stats().completed), (6 - backlog, 1, 1));
+            assert_eq!(
+                (permits.len(), pool.stats().active, pool.stats().completed),
+                (6 - backlog, 1, 1)
+            );
             drop(permits);
             second.open();
             queued.into_iter().for_each(|task| task.join().unwrap());
@@ -41,7 +45,10 @@ watched! {
     fn a_thread_that_is_being_prestarted_is_room() {
         let spawning = Gate::new();
         let wait = spawning.task();
-        let pool = bounded(1, 0).spawner(move |thread, work| (wait(), thread.spawn(work)).1).build().unwrap();
+        let pool = bounded(1, 0)
+            .spawner(move |thread, work| (wait(), thread.spawn(work)).1)
+            .build()
+            .unwrap();
         thread::scope(|scope| {
             scope.spawn(|| pool.prestart_core_thread());
             spawning.await_arrivals(1);
@@ -55,7 +62,10 @@ watched! {
     fn a_blocked_spawner_does_not_stop_the_timers_thread() {
         let spawning = Gate::new();
         let wait = spawning.task();
-        let pool = bounded(1, 9).spawner(move |thread, work| (wait(), thread.spawn(work)).1).build().unwrap();
+        let pool = bounded(1, 9)
+            .spawner(move |thread, work| (wait(), thread.spawn(work)).1)
+            .build()
+            .unwrap();
         let timer = pool.schedule(MS, || ()).unwrap();
         spawning.await_arrivals(1);
         assert_eq!(failure(pool.task().start_within(MS).submit(|| ()).unwrap().join()), Expired);
@@ -72,10 +82,13 @@ watched! {
         }
         let failing = Arc::new(Mutex::new(None));
         let armed = failing.clone();
-        let (pool, _gate) = blocked(bounded(2, 1).spawner(move |thread, work| match armed.lock().unwrap().take() {
-            Some(calls) => Err(io::Error::other(Rejection(calls))),
-            None => thread.spawn(work),
-        }));
+        let (pool, _gate) =
+            blocked(bounded(2, 1).spawner(
+                move |thread, work| match armed.lock().unwrap().take() {
+                    Some(calls) => Err(io::Error::other(Rejection(calls))),
+                    None => thread.spawn(work),
+                },
+            ));
         *failing.lock().unwrap() = Some(Calls(pool.handle()));
         pool.execute(|| ()).unwrap();
         assert_eq!(pool.stats().spawn_failures, 1);
@@ -93,7 +106,7 @@ watched! {
         eventually(|| log.len() == 2);
         assert_eq!(log.events(), [1, 2]);
     }
-}
+);
 
 /// An error that owns something.
 struct Rejection<T>(#[allow(dead_code, reason = "only dropped")] T);

@@ -9,7 +9,7 @@ fn errno(error: &dyn Error) -> Option<i32> {
     error.source()?.downcast_ref::<io::Error>()?.raw_os_error()
 }
 
-watched! {
+watched!(
     fn the_first_thread_failing_returns_the_closure_under_every_policy() {
         for policy in [Overflow::Reject, Overflow::CallerRuns, Overflow::Discard, Overflow::Block] {
             let outage = Outage::default();
@@ -17,9 +17,15 @@ watched! {
             outage.set(true);
             let rejected = pool.submit(thread_name).unwrap_err();
             assert_eq!((rejected.kind(), errno(&rejected)), (SpawnFailed, Some(Outage::ERRNO)));
-            assert_eq!(pool.prestart_core_threads().unwrap_err().raw_os_error(), Some(Outage::ERRNO));
+            assert_eq!(
+                pool.prestart_core_threads().unwrap_err().raw_os_error(),
+                Some(Outage::ERRNO)
+            );
             let stats = pool.stats();
-            assert_eq!((stats.threads, stats.largest_threads, stats.spawn_failures, stats.rejected), (0, 0, 2, 1));
+            assert_eq!(
+                (stats.threads, stats.largest_threads, stats.spawn_failures, stats.rejected),
+                (0, 0, 2, 1)
+            );
             outage.set(false);
             assert_eq!(pool.submit(rejected.into_inner()).unwrap().join().unwrap(), "p-1");
         }
@@ -51,14 +57,18 @@ watched! {
             let second = pool.submit(|| ()).unwrap();
             spawning.open();
             let error = second.join().unwrap_err();
-            assert_eq!((first.join().unwrap(), error.kind(), errno(&error)), (SpawnFailed, SpawnFailed, Some(Outage::ERRNO)));
+            assert_eq!(
+                (first.join().unwrap(), error.kind(), errno(&error)),
+                (SpawnFailed, SpawnFailed, Some(Outage::ERRNO))
+            );
         });
         assert_eq!(pool.stats().discarded, 1);
         assert_balanced(pool.stats());
     }
 
     fn a_spawner_that_misbehaves_is_a_failed_start() {
-        type Spawner = fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>;
+        type Spawner =
+            fn(thread::Builder, Box<dyn FnOnce() + Send>) -> io::Result<thread::JoinHandle<()>>;
         let spawners: [Spawner; 5] = [
             |_, _| panic!("spawner"),
             |thread, work| thread.spawn(work).and(Err(io::Error::other("after starting"))),
@@ -74,4 +84,4 @@ watched! {
             pool.close();
         }
     }
-}
+);

@@ -4,16 +4,24 @@ use std::rc::Rc;
 
 use super::*;
 
-watched! {
+watched!(
     fn a_value_lives_and_dies_on_its_thread_before_termination() {
         let log = Log::new();
         let note = log.clone();
         let local = WorkerLocal::new(move || {
             let (note, home) = (note.clone(), thread_name());
-            (Rc::new(on_drop(move || (note.push(format!("{home} on {}", thread_name())), boom()).1)), 0)
+            (
+                Rc::new(on_drop(move || {
+                    (note.push(format!("{home} on {}", thread_name())), boom()).1
+                })),
+                0,
+            )
         });
-        let pool = bounded(2, 0).name("p").on_terminated(log.task("end".to_owned())).build().unwrap();
-        let count = |local: WorkerLocal<(_, u8)>| pool.submit(move || local.with(|value| (value.1 += 1, value.1).1));
+        let pool =
+            bounded(2, 0).name("p").on_terminated(log.task("end".to_owned())).build().unwrap();
+        let count = |local: WorkerLocal<(_, u8)>| {
+            pool.submit(move || local.with(|value| (value.1 += 1, value.1).1))
+        };
         assert_eq!([(); 4].map(|()| count(local.clone()).unwrap().join().unwrap()), [1, 1, 2, 3]);
         pool.close();
         let mut events = log.events();
@@ -28,7 +36,8 @@ watched! {
             assert_eq!((local.with(|inner| *inner), other.with(|value| *value)), (0, 9));
         });
         assert_eq!(local.with(|value| *value), 1);
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| local.with(|_| boom()))).unwrap_err();
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| local.with(|_| boom())))
+            .unwrap_err();
         assert_eq!(local.with(|value| *value), 0);
     }
 
@@ -40,4 +49,4 @@ watched! {
         }
         assert_eq!(Arc::strong_count(&token), 2);
     }
-}
+);

@@ -35,3 +35,19 @@ impl Ceiling {
             .ceil() as usize
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn older_reports_fade_by_half_and_no_cpu_use_sets_no_ceiling() {
+        let mut ceiling = Ceiling::default();
+        let after = |(running, blocked)| {
+            let [running, blocked] = [running, blocked].map(Duration::from_millis);
+            ceiling.observe(Some(CpuUse { cores: 4, running, blocked }));
+            ceiling.get()
+        };
+        assert_eq!([(0, 8), (4, 8), (10, 0)].map(after), [usize::MAX, 20, 8]);
+    }
+}

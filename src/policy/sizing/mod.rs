@@ -133,7 +133,12 @@ impl Sizer {
         let Some(rate) = window.observe(sample) else { return };
         self.gap = rate.gap();
         match self.phase {
-            Phase::Hold(_, least) if rate.elapsed >= least => self.probe(rate, sample),
+            // The short steps that follow a long hold need an exact rate to compare with.
+            Phase::Hold(_, least)
+                if rate.elapsed >= least && (least < HOLD || rate.is_thorough()) =>
+            {
+                self.probe(rate, sample)
+            }
             Phase::Probe(_, before) => self.judge(before, rate, sample),
             _ => {}
         }

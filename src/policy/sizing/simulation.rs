@@ -193,3 +193,53 @@ fn it_shrinks_with_the_load_and_then_wants_no_samples() {
     pool.stand_still(25, |pool| pool.sample(0, false));
     assert_eq!((pool.sizer.target(), pool.sizer.next_sample_in()), (1, None));
 }
+
+/// Each change as `sample:size`, when throughput is exactly `per_tick`.
+fn course(
+    sizer: &mut Sizer,
+    ticks: u32,
+    cpu: Option<CpuUse>,
+    per_tick: impl Fn(u32, f64) -> f64,
+) -> String {
+    let (origin, mut finished, mut changes) = (Instant::now(), 0.0, Vec::new());
+    for tick in 0..ticks {
+        let busy = sizer.target();
+        finished += per_tick(tick, busy as f64);
+        sizer.observe(Sample {
+            at: origin + BUSY_TICK * tick,
+            finished: finished as u64,
+            busy,
+            pressed: true,
+            cpu,
+        });
+        changes.extend((sizer.target() != busy).then(|| format!("{tick}:{}", sizer.target())));
+    }
+    changes.join(" ")
+}
+
+#[test]
+fn without_noise_its_course_is_as_designed() {
+    let fresh = || Sizer::new(1, 256, 0);
+    // It doubles past the knee, steps back to it, and then probes each way in turn.
+    assert_eq!(
+        course(&mut fresh(), 260, None, |_, threads| 4.0 * threads.min(22.0)),
+        "5:2 10:4 15:8 20:16 25:32 30:22 37:27 58:22 99:18 104:22 145:24 166:22 207:18 212:22 253:27"
+    );
+    // When the knee falls, the steps down lengthen. When it rises again, so do those up.
+    let knee = |tick| if (50..200).contains(&tick) { 5.0 } else { 40.0 };
+    assert_eq!(
+        course(&mut fresh(), 300, None, |tick, threads| 4.0 * threads.min(knee(tick))),
+        "5:2 10:4 15:8 20:16 25:32 30:64 51:32 61:40 83:32 125:26 142:17 148:9 153:5 158:3 163:5 170:6 191:5 232:4 237:5 278:6 283:9 288:18 293:36 298:72"
+    );
+    // Slow tasks take longer to judge, but are no stall.
+    assert_eq!(
+        course(&mut fresh(), 900, None, |_, threads| 0.12 * threads.min(6.0)),
+        "24:2 299:4 324:8 424:6 452:7 551:6 649:5 718:6 815:7"
+    );
+    // Far above the ceiling, it goes straight there.
+    let cpu = Some(CpuUse { cores: 2, running: BUSY_TICK, blocked: BUSY_TICK * 4 });
+    assert_eq!(
+        [16, 17].map(|threads| course(&mut Sizer::new(1, 256, threads), 3, cpu, |_, _| 9.0)),
+        ["", "0:12"]
+    );
+}

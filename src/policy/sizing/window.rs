@@ -73,6 +73,56 @@ impl Rate {
 
     /// Whether measuring for longer would cost more than a wrong decision.
     pub fn is_thorough(self) -> bool {
-        self.elapsed >= THOROUGH && self.rounds() >= 4.0
+        self.elapsed >= THOROUGH && self.rounds() >= 4.0 && self.tasks >= 64.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rate(threads: usize, millis: u64, tasks: f64) -> Rate {
+        Rate { threads, elapsed: Duration::from_millis(millis), tasks }
+    }
+
+    #[test]
+    fn a_window_skips_the_tasks_in_flight_and_needs_both_time_and_tasks() {
+        let origin = Instant::now();
+        let at = |millis, finished| Sample {
+            at: origin + Duration::from_millis(millis),
+            finished,
+            busy: 5,
+            pressed: true,
+            cpu: None,
+        };
+        let play = |samples: &[(u64, u64)]| {
+            let mut window = Window::new(3, at(0, 100));
+            let last = samples
+                .iter()
+                .map(|&(millis, finished)| window.observe(at(millis, finished)))
+                .fold(None, |_, rate| rate);
+            last.map(|rate| (rate.elapsed.as_millis(), rate.tasks))
+        };
+        assert_eq!(play(&[(10, 104), (20, 105), (60, 111)]), Some((40, 6.0)));
+        assert_eq!(play(&[(20, 105), (59, 111)]), None);
+        assert_eq!(play(&[(20, 105), (60, 110)]), None);
+        assert_eq!(play(&[(20, 105), (60, 111), (70, 111)]), None);
+    }
+
+    #[test]
+    fn the_error_is_that_of_the_weakest_evidence() {
+        assert_eq!(
+            [rate(1, 1_000, 100.0), rate(50, 1_000, 100.0), rate(1, 40, 10_000.0)].map(Rate::error),
+            [0.05, 0.125, 0.05]
+        );
+        assert_eq!(
+            [rate(16, 200, 64.0), rate(16, 199, 64.0), rate(17, 200, 64.0), rate(2, 200, 63.0)]
+                .map(Rate::is_thorough),
+            [true, false, false, false]
+        );
+        assert_eq!(
+            (rate(2, 500, 4.0).per_second(), rate(2, 500, 4.0).gap().as_millis()),
+            (8.0, 125)
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::base::clock::Deadline;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::{self, Event};
-use crate::base::sync::Mutex;
+use crate::base::lock::Mutex;
 use crate::engine::Engine;
 use crate::task::Home;
 use crate::task::cell::{Ending, Interest, Task};

@@ -5,30 +5,38 @@ use std::sync::Arc;
 use super::*;
 use crate::ErrorKind::*;
 
-watched! {
+watched!(
     fn a_task_expires_and_frees_its_place_while_every_worker_is_blocked() {
-        let ((pool, clock), gate, token) = (on_manual_clock(bounded(1, 2)), Gate::new(), Arc::new(()));
+        let ((pool, clock), gate, token) =
+            (on_manual_clock(bounded(1, 2)), Gate::new(), Arc::new(()));
         gate.hold(&pool);
         let hasty = pool.task().start_within(SECOND).submit(holding(token.clone())).unwrap();
         let patient = pool.task().start_within(Duration::MAX).submit(|| ()).unwrap();
         clock.advance(SECOND - MS);
         assert_eq!(failure(pool.execute(|| ())), Saturated);
         clock.advance(MS);
-        assert_eq!((failure(hasty.join()), Arc::strong_count(&token), pool.stats().expired), (Expired, 1, 1));
+        assert_eq!(
+            (failure(hasty.join()), Arc::strong_count(&token), pool.stats().expired),
+            (Expired, 1, 1)
+        );
         pool.execute(|| ()).unwrap();
         gate.open();
         patient.join().unwrap();
     }
 
     fn the_wait_for_room_counts() {
-        let ((pool, clock), gate) = (on_manual_clock(bounded(1, 0).overflow(Overflow::Block)), Gate::new());
+        let ((pool, clock), gate) =
+            (on_manual_clock(bounded(1, 0).overflow(Overflow::Block)), Gate::new());
         gate.hold(&pool);
         let mut run = pool.task().start_within(2 * SECOND).run(|| ());
         clock.advance(SECOND);
         assert!(poll(&mut run).is_pending());
         std::thread::scope(|threads| {
-            let blocked = threads.spawn(|| failure(pool.task().start_within(SECOND).submit(|| ()).unwrap().join()));
-            let scoped = threads.spawn(|| failure(pool.scope(|scope| drop(scope.task().start_within(SECOND).submit(|| ())))));
+            let blocked = threads
+                .spawn(|| failure(pool.task().start_within(SECOND).submit(|| ()).unwrap().join()));
+            let scoped = threads.spawn(|| {
+                failure(pool.scope(|scope| drop(scope.task().start_within(SECOND).submit(|| ()))))
+            });
             eventually(|| pool.engine.waiting() == 3);
             clock.advance(SECOND);
             assert_eq!([blocked, scoped].map(|thread| thread.join().unwrap()), [Expired; 2]);
@@ -73,7 +81,8 @@ watched! {
         let (pool, clock) = on_manual_clock(bounded(1, 9));
         let (worker, destructor) = (Gate::new(), Gate::new());
         worker.hold(&pool);
-        let stuck = pool.task().start_within(SECOND).submit(holding(on_drop(destructor.task()))).unwrap();
+        let stuck =
+            pool.task().start_within(SECOND).submit(holding(on_drop(destructor.task()))).unwrap();
         let next = pool.task().start_within(SECOND).submit(holding(Arc::new(()))).unwrap();
         let timer = pool.schedule(2 * SECOND, || ()).unwrap();
         clock.advance(SECOND);
@@ -87,4 +96,4 @@ watched! {
         pool.close();
         assert!(stuck.is_finished());
     }
-}
+);

@@ -24,7 +24,7 @@ fn threads_after_stirring(pool: &ThreadPool) -> usize {
     pool.stats().threads
 }
 
-watched! {
+watched!(
     fn extra_threads_retire_after_the_keep_alive_and_never_below_core() {
         let (pool, clock) = on_manual_clock(elastic(2, 8));
         burst(&pool, 8);
@@ -84,7 +84,8 @@ watched! {
         let (pool, clock) = on_manual_clock(elastic(2, 2));
         burst(&pool, 2);
         clock.advance(6 * SECOND);
-        pool.reconfigure(|config| (config.core_threads, config.keep_alive) = (0, 7 * SECOND)).unwrap();
+        pool.reconfigure(|config| (config.core_threads, config.keep_alive) = (0, 7 * SECOND))
+            .unwrap();
         assert_eq!(threads_after_stirring(&pool), 2);
         clock.advance(SECOND);
         eventually(|| pool.stats().threads == 0);
@@ -100,7 +101,8 @@ watched! {
 
     fn a_retiring_worker_stops_counting_before_its_stop_hook() {
         let (stopping, ran) = (Gate::new(), Log::new());
-        let (pool, clock) = on_manual_clock(elastic(0, 1).queue_capacity(0).on_thread_stop(stopping.task()));
+        let (pool, clock) =
+            on_manual_clock(elastic(0, 1).queue_capacity(0).on_thread_stop(stopping.task()));
         burst(&pool, 1);
         clock.advance(10 * SECOND);
         stopping.await_arrivals(1);
@@ -109,4 +111,4 @@ watched! {
         assert_eq!(ran.len(), 1);
         stopping.open();
     }
-}
+);

@@ -2,23 +2,26 @@
 
 use super::*;
 
-watched! {
+watched!(
     fn a_dump_shows_everything_while_every_worker_is_stuck_and_names_forge_no_line() {
-        let ((pool, clock), gate) = (on_manual_clock(bounded(2, 20).name("db\n\x1b").record_timings()), Gate::new());
+        let ((pool, clock), gate) =
+            (on_manual_clock(bounded(2, 20).name("db\n\x1b").record_timings()), Gate::new());
         let line = line!() + 1;
         pool.task().name("a\"\n\0").execute(gate.task()).unwrap();
         gate.await_arrivals(1);
         gate.hold(&pool);
         (0..14).for_each(|_| pool.execute(|| ()).unwrap());
         pool.task().name("first").priority(2).execute(|| ()).unwrap();
-        let (_permit, _timer) = (pool.try_reserve().unwrap(), pool.schedule(5 * SECOND, || ()).unwrap());
+        let (_permit, _timer) =
+            (pool.try_reserve().unwrap(), pool.schedule(5 * SECOND, || ()).unwrap());
         clock.advance(2 * SECOND);
 
         let dump = pool.dump();
         let location = dump.workers[0].tasks[0].location.unwrap();
         assert_eq!((location.file(), location.line(), dump.next_queued.len()), (file!(), line, 10));
         let text = dump.to_string();
-        let lines: Vec<_> = text.lines().map(|line| line.split(" (from ").next().unwrap()).collect();
+        let lines: Vec<_> =
+            text.lines().map(|line| line.split(" (from ").next().unwrap()).collect();
         let expected = [
             r#"pool "db\n\u{1b}": Running"#,
             "settings: core 2, max 2, keep-alive 60s, QueueFirst, overflow Reject, wakes Newest",
@@ -30,7 +33,10 @@ watched! {
             r#"  task "first" at priority 2 for 2.0s"#,
             "  an unnamed task for 2.0s",
         ];
-        assert_eq!((&lines[..9], &lines[17..]), (&expected[..], &["timers: 1, the next in 3.0s"][..]));
+        assert_eq!(
+            (&lines[..9], &lines[17..]),
+            (&expected[..], &["timers: 1, the next in 3.0s"][..])
+        );
     }
 
     fn without_timings_a_dump_has_names_and_activities() {
@@ -39,14 +45,20 @@ watched! {
         pool.task().name("named").execute(gate.task()).unwrap();
         pool.submit(|| ()).unwrap().join().unwrap();
         gate.await_arrivals(2);
-        let workers: Vec<_> = pool.dump().workers.iter().map(|worker| worker.to_string().split_once(": ").unwrap().1.to_owned()).collect();
+        let workers: Vec<_> = pool
+            .dump()
+            .workers
+            .iter()
+            .map(|worker| worker.to_string().split_once(": ").unwrap().1.to_owned())
+            .collect();
         assert_eq!(workers, ["an unnamed task", "task \"named\"", "idle"]);
         assert!(pool.timings().is_none());
     }
 
     fn every_call_records_its_own_place_in_the_source() {
         let pool = bounded(1, 9).record_timings().build().unwrap();
-        let file = || PoolHandle::current().unwrap().dump().workers[0].tasks[0].location.unwrap().file();
+        let file =
+            || PoolHandle::current().unwrap().dump().workers[0].tasks[0].location.unwrap().file();
         let files = [
             pool.submit(file).unwrap().join(),
             pool.try_submit(file).unwrap().join(),
@@ -65,7 +77,9 @@ watched! {
     fn timings_reach_the_hook_and_the_histograms() {
         let log = Log::new();
         let note = log.clone();
-        let builder = bounded(1, 9).record_timings().after_task(move |task| note.push((task.queue_wait().unwrap(), task.run_time().unwrap())));
+        let builder = bounded(1, 9).record_timings().after_task(move |task| {
+            note.push((task.queue_wait().unwrap(), task.run_time().unwrap()))
+        });
         let ((pool, clock), gate) = (on_manual_clock(builder), Gate::new());
         gate.hold(&pool);
         clock.advance(SECOND);
@@ -74,17 +88,31 @@ watched! {
         clock.advance(3 * SECOND);
         gate.open();
         pool.wait_idle();
-        assert_eq!(log.events(), [(0, 4), (3, 0), (2, 0)].map(|(wait, run)| (wait * SECOND, run * SECOND)));
+        assert_eq!(
+            log.events(),
+            [(0, 4), (3, 0), (2, 0)].map(|(wait, run)| (wait * SECOND, run * SECOND))
+        );
         let Timings { queue_wait, run_time } = pool.timings().unwrap();
-        let near = |found: Duration, seconds: f64| (found.as_secs_f64() / seconds - 1.0).abs() < 0.01;
-        assert!(near(queue_wait.percentile(50.0), 2.0) && near(run_time.percentile(100.0), 4.0) && near(run_time.mean(), 4.0 / 3.0));
+        let near =
+            |found: Duration, seconds: f64| (found.as_secs_f64() / seconds - 1.0).abs() < 0.01;
+        assert!(
+            near(queue_wait.percentile(50.0), 2.0)
+                && near(run_time.percentile(100.0), 4.0)
+                && near(run_time.mean(), 4.0 / 3.0)
+        );
         assert!(format!("{run_time:?}").contains("count: 3"));
     }
 
     fn each_stuck_task_is_reported_once_and_a_slow_hook_delays_nothing() {
         let (log, hook, gate) = (Log::new(), Gate::new(), Gate::new());
         let (note, wait) = (log.clone(), hook.task());
-        let report = move |worker: &WorkerDump| (note.push((worker.tasks[0].name.clone().unwrap(), worker.tasks[0].age.unwrap())), wait()).1;
+        let report = move |worker: &WorkerDump| {
+            (
+                note.push((worker.tasks[0].name.clone().unwrap(), worker.tasks[0].age.unwrap())),
+                wait(),
+            )
+                .1
+        };
         let (pool, clock) = on_manual_clock(bounded(2, 9).on_stuck(10 * SECOND, report));
         pool.submit(|| ()).unwrap().join().unwrap();
         clock.advance(HOUR);
@@ -101,4 +129,4 @@ watched! {
         pool.close();
         assert_eq!(log.events(), ["first", "second"].map(|name| (name.to_owned(), 10 * SECOND)));
     }
-}
+);

@@ -21,7 +21,7 @@ fn in_time(clock: &Clock, condition: impl Fn() -> bool) {
     eventually(|| (clock.advance(10 * MS), condition()).1);
 }
 
-watched! {
+watched!(
     fn a_submit_sheds_late_tasks_while_every_worker_is_blocked() {
         let (pool, clock, gate) = shedding(bounded(1, 4));
         pool.execute(|| unreachable!()).unwrap();
@@ -128,4 +128,4 @@ watched! {
         pool.reconfigure(|config| config.growth = Growth::Adaptive).unwrap();
         in_time(&clock, || pool.state() == RunState::Terminated);
     }
-}
+);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::*;
 use crate::ErrorKind::*;
 
-watched! {
+watched!(
     fn timers_fire_by_due_time_then_submission_and_never_early() {
         let ((pool, clock), log) = (on_manual_clock(bounded(1, 0)), Log::new());
         let never = pool.schedule(Duration::MAX, log.task(9)).unwrap();
@@ -21,7 +21,8 @@ watched! {
     }
 
     fn an_earlier_timer_wakes_the_timers_thread() {
-        let (pool, clock) = on_manual_clock(bounded(1, 0).core_threads(0).keep_alive(Duration::ZERO).name("p"));
+        let (pool, clock) =
+            on_manual_clock(bounded(1, 0).core_threads(0).keep_alive(Duration::ZERO).name("p"));
         pool.schedule(1_000 * HOUR, || ()).unwrap();
         for _ in 0..50 {
             let timer = pool.schedule(SECOND, thread_name).unwrap();
@@ -31,10 +32,15 @@ watched! {
     }
 
     fn a_due_task_waits_for_room_under_every_policy_and_keeps_its_priority() {
-        for policy in [Overflow::Reject, Overflow::CallerRuns, Overflow::Discard, Overflow::DiscardOldest] {
-            let ((pool, clock), gate, log) = (on_manual_clock(bounded(1, 2).overflow(policy)), Gate::new(), Log::new());
+        for policy in
+            [Overflow::Reject, Overflow::CallerRuns, Overflow::Discard, Overflow::DiscardOldest]
+        {
+            let ((pool, clock), gate, log) =
+                (on_manual_clock(bounded(1, 2).overflow(policy)), Gate::new(), Log::new());
             gate.hold(&pool);
-            let timers = [0, 5, 0, 0].map(|priority| pool.task().priority(priority).schedule(SECOND, log.task(priority)).unwrap());
+            let timers = [0, 5, 0, 0].map(|priority| {
+                pool.task().priority(priority).schedule(SECOND, log.task(priority)).unwrap()
+            });
             clock.advance(SECOND);
             eventually(|| pool.engine.waiting() == 2);
             _ = pool.task().priority(9).execute(|| ());
@@ -50,7 +56,8 @@ watched! {
     fn shutdown_resolves_timers_not_yet_due_unless_they_are_kept() {
         let ((pool, clock), token) = (on_manual_clock(bounded(1, 0)), Arc::new(()));
         let dropped = pool.schedule(HOUR, holding(token.clone())).unwrap();
-        let [kept, stopped] = [1, 2].map(|hours| pool.task().keep_on_shutdown().schedule(hours * HOUR, || ()).unwrap());
+        let [kept, stopped] = [1, 2]
+            .map(|hours| pool.task().keep_on_shutdown().schedule(hours * HOUR, || ()).unwrap());
         let due = pool.schedule(Duration::ZERO, || ()).unwrap();
         pool.shutdown();
         assert_eq!((Arc::strong_count(&token), failure(dropped.join())), (1, ShutDown));
@@ -60,7 +67,10 @@ watched! {
         kept.join().unwrap();
         assert_eq!(pool.state(), RunState::Shutdown);
         assert!(pool.shutdown_now().is_empty());
-        assert_eq!((failure(stopped.join()), pool.stats().drained, pool.stats().rejected), (ShutDown, 2, 1));
+        assert_eq!(
+            (failure(stopped.join()), pool.stats().drained, pool.stats().rejected),
+            (ShutDown, 2, 1)
+        );
         pool.close();
     }
 
@@ -85,11 +95,17 @@ watched! {
 
     fn the_timers_thread_is_no_worker() {
         let (outage, hooks) = (Outage::default(), Log::new());
-        let (pool, clock) = on_manual_clock(outage.afflict(bounded(1, 0)).on_thread_start(hooks.task(())).name("p"));
+        let (pool, clock) = on_manual_clock(
+            outage.afflict(bounded(1, 0)).on_thread_start(hooks.task(())).name("p"),
+        );
         outage.set(true);
-        let [first, second] = [1, 2].map(|seconds| pool.schedule(seconds * SECOND, thread_name).unwrap());
+        let [first, second] =
+            [1, 2].map(|seconds| pool.schedule(seconds * SECOND, thread_name).unwrap());
         clock.advance(SECOND);
-        assert_eq!((failure(first.join()), pool.stats().discarded, hooks.len()), (SpawnFailed, 1, 0));
+        assert_eq!(
+            (failure(first.join()), pool.stats().discarded, hooks.len()),
+            (SpawnFailed, 1, 0)
+        );
         outage.set(false);
         clock.advance(SECOND);
         assert_eq!((second.join().unwrap(), hooks.len()), ("p-1".to_owned(), 1));
@@ -112,13 +128,19 @@ watched! {
         let (start, reader) = (clock.now(), clock.clone());
         let parent = pool.submit(move || {
             let (pool, now) = (PoolHandle::current().unwrap(), move || reader.now());
-            let [single, in_set] = [HOUR, 2 * HOUR].map(|delay| pool.schedule(delay, now.clone()).unwrap());
-            let series = pool.fixed_rate(3 * HOUR).start_until(|| std::ops::ControlFlow::Break(())).unwrap();
-            (single.join().unwrap(), TaskSet::from_iter([in_set]).join_next().unwrap().unwrap(), series.join())
+            let [single, in_set] =
+                [HOUR, 2 * HOUR].map(|delay| pool.schedule(delay, now.clone()).unwrap());
+            let series =
+                pool.fixed_rate(3 * HOUR).start_until(|| std::ops::ControlFlow::Break(())).unwrap();
+            (
+                single.join().unwrap(),
+                TaskSet::from_iter([in_set]).join_next().unwrap().unwrap(),
+                series.join(),
+            )
         });
         let parent = parent.unwrap();
         eventually(|| (clock.advance(HOUR / 8), parent.is_finished()).1);
         let (single, in_set, end) = parent.join().unwrap();
         assert!(single >= start + HOUR && in_set >= start + 2 * HOUR && end == SeriesEnd::Finished);
     }
-}
+);

@@ -15,7 +15,7 @@ fn lined_up<T: Send + 'static>(
     thread
 }
 
-watched! {
+watched!(
     fn blocked_submitters_are_served_in_arrival_order() {
         for capacity in [0, 1, 3] {
             let (pool, gate) = blocked(bounded(1, capacity).overflow(Overflow::Block));
@@ -36,9 +36,12 @@ watched! {
     }
 
     fn either_shutdown_wakes_every_waiter_with_its_closure() {
-        for stop in [|pool: &ThreadPool| pool.shutdown(), |pool: &ThreadPool| drop(pool.shutdown_now())] {
+        for stop in
+            [|pool: &ThreadPool| pool.shutdown(), |pool: &ThreadPool| drop(pool.shutdown_now())]
+        {
             let (pool, _gate) = blocked(bounded(1, 0).overflow(Overflow::Block));
-            let wait = |number| lined_up(&pool, move |pool| pool.submit(move || number).unwrap_err());
+            let wait =
+                |number| lined_up(&pool, move |pool| pool.submit(move || number).unwrap_err());
             let waiters: Vec<_> = (0..3).map(wait).collect();
             stop(&pool);
             for (number, waiter) in (0..).zip(waiters) {
@@ -65,10 +68,12 @@ watched! {
     }
 
     fn new_room_admits_waiters() {
-        let raises: [fn(&mut Config); 2] = [|config| config.queue_capacity = Some(2), |config| config.max_threads = 3];
+        let raises: [fn(&mut Config); 2] =
+            [|config| config.queue_capacity = Some(2), |config| config.max_threads = 3];
         for raise in raises {
             let (pool, gate) = blocked(bounded(1, 0).overflow(Overflow::Block));
-            let waiters = [gate.task(), gate.task()].map(|task| lined_up(&pool, |pool| pool.execute(task).unwrap()));
+            let waiters = [gate.task(), gate.task()]
+                .map(|task| lined_up(&pool, |pool| pool.execute(task).unwrap()));
             pool.reconfigure(raise).unwrap();
             waiters.into_iter().for_each(|thread| thread.join().unwrap());
             assert_eq!(pool.stats().accepted, 3);
@@ -98,7 +103,10 @@ watched! {
         let gate = Gate::new();
         let task = gate.hold(&pool);
         thread::scope(|scope| {
-            let waits = [scope.spawn(|| task.wait_timeout(HOUR)), scope.spawn(|| pool.await_termination(HOUR))];
+            let waits = [
+                scope.spawn(|| task.wait_timeout(HOUR)),
+                scope.spawn(|| pool.await_termination(HOUR)),
+            ];
             for wait in waits {
                 eventually(|| {
                     clock.advance(HOUR);
@@ -111,26 +119,29 @@ watched! {
         assert!(task.wait_timeout(Duration::MAX));
         assert_eq!(pool.state(), RunState::Running);
     }
-}
+);
 
-watched! {
+watched!(
     fn timed_invoke_all_keeps_what_is_done_and_cancels_the_rest() {
         let (pool, clock) = on_manual_clock(bounded(1, 1));
-        let tasks = [0, 3600, 0, 0, 0].map(|seconds| move || interrupt::sleep(SECOND * seconds).is_ok());
+        let tasks =
+            [0, 3600, 0, 0, 0].map(|seconds| move || interrupt::sleep(SECOND * seconds).is_ok());
         let handles = thread::scope(|scope| {
             let call = scope.spawn(|| pool.invoke_all_timeout(tasks, SECOND));
             eventually(|| (pool.stats().completed, pool.engine.waiting()) == (1, 1));
             clock.advance(SECOND);
             call.join().unwrap()
         });
-        let outcomes: Vec<_> = handles.into_iter().map(|handle| handle.join().map_err(|error| error.kind())).collect();
+        let outcomes: Vec<_> =
+            handles.into_iter().map(|handle| handle.join().map_err(|error| error.kind())).collect();
         use ErrorKind::{Cancelled, Saturated};
         assert_eq!(outcomes, [Ok(true), Ok(false), Err(Cancelled), Err(Saturated), Err(Cancelled)]);
     }
 
     fn timed_invoke_any_gives_the_failures_so_far_and_cancels_the_rest() {
         let (pool, clock) = on_manual_clock(bounded(1, 9));
-        let tasks = [0, 3600, 0].map(|seconds| move || Err::<(), _>(interrupt::sleep(SECOND * seconds).is_ok()));
+        let tasks = [0, 3600, 0]
+            .map(|seconds| move || Err::<(), _>(interrupt::sleep(SECOND * seconds).is_ok()));
         let error = thread::scope(|scope| {
             let call = scope.spawn(|| pool.invoke_any_timeout(tasks, SECOND));
             eventually(|| matches!(pool.stats(), Stats { completed: 1, active: 1, queued: 1, .. }));
@@ -141,4 +152,4 @@ watched! {
         pool.wait_idle();
         assert_eq!(pool.stats().cancelled, 1);
     }
-}
+);

@@ -1,0 +1,17 @@
+//! Runs the code in the README and the manual as doc tests.
+
+#[doc = include_str!("../README.md")]
+mod readme {}
+#[doc = include_str!("../docs/settings.md")]
+mod settings {}
+#[doc = include_str!("../docs/sizing.md")]
+mod sizing {}
+#[doc = include_str!("../docs/stopping.md")]
+mod stopping {}
+#[doc = include_str!("../docs/async.md")]
+mod asynchronous {}
+#[cfg(feature = "serde")]
+#[doc = include_str!("../docs/operating.md")]
+mod operating {}
+#[doc = include_str!("../docs/moving.md")]
+mod moving {}
