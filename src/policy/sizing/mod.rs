@@ -202,7 +202,8 @@ impl Sizer {
         // Above zero if the probe's size is the better, in either direction.
         let advantage = (probe.per_second() / before.per_second()).ln() - WORTH * span;
         let doubt = probe.error().hypot(before.error());
-        if advantage.abs() < 1.5 * doubt && !probe.is_thorough() {
+        let more_would_help = !probe.is_thorough() && probe.error() > before.error() / 2.0;
+        if advantage.abs() < 1.5 * doubt && more_would_help {
             return;
         }
         match self.direction {

@@ -223,18 +223,18 @@ fn without_noise_its_course_is_as_designed() {
     // It doubles past the knee, steps back to it, and then probes each way in turn.
     assert_eq!(
         course(&mut fresh(), 260, None, |_, threads| 4.0 * threads.min(22.0)),
-        "5:2 10:4 15:8 20:16 25:32 30:22 37:27 58:22 99:18 104:22 145:24 166:22 207:18 212:22 253:27"
+        "5:2 10:4 15:8 20:16 25:32 30:22 37:27 50:22 91:18 96:22 137:24 158:22 199:18 204:22 245:27 253:22"
     );
     // When the knee falls, the steps down lengthen. When it rises again, so do those up.
     let knee = |tick| if (50..200).contains(&tick) { 5.0 } else { 40.0 };
     assert_eq!(
         course(&mut fresh(), 300, None, |tick, threads| 4.0 * threads.min(knee(tick))),
-        "5:2 10:4 15:8 20:16 25:32 30:64 51:32 61:40 83:32 125:26 142:17 148:9 153:5 158:3 163:5 170:6 191:5 232:4 237:5 278:6 283:9 288:18 293:36 298:72"
+        "5:2 10:4 15:8 20:16 25:32 30:64 39:32 46:40 51:32 93:26 110:17 116:9 121:5 126:3 131:5 138:6 159:5 200:4 205:5 246:6 251:9 256:18 261:36 266:72 275:36 282:45 295:40"
     );
     // Slow tasks take longer to judge, but are no stall.
     assert_eq!(
         course(&mut fresh(), 900, None, |_, threads| 0.12 * threads.min(6.0)),
-        "24:2 299:4 324:8 424:6 452:7 551:6 649:5 718:6 815:7"
+        "24:2 66:4 91:8 147:4 180:5 242:4 385:3 430:4 572:5 623:7 722:5 750:6 814:5"
     );
     // Far above the ceiling, it goes straight there.
     let cpu = Some(CpuUse { cores: 2, running: BUSY_TICK, blocked: BUSY_TICK * 4 });
