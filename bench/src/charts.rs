@@ -12,6 +12,7 @@ use crate::work::overload::STEP;
 
 const OURS: RGBColor = RGBColor(0x1f, 0x6f, 0xeb);
 const PEER: RGBColor = RGBColor(0xa8, 0xb0, 0xba);
+const LEGEND: u32 = 200;
 const PANEL: (u32, u32) = (480, 210);
 
 /// Each chart, and the rows that it shows.
@@ -59,12 +60,14 @@ pub fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
             .collect();
         if shown.len() == rows.len() {
             let path = folder.join(format!("{name}.svg"));
-            let page = SVGBackend::new(&path, (2 * PANEL.0, shown.len() as u32 * PANEL.1))
+            let page = SVGBackend::new(&path, (2 * PANEL.0 + LEGEND, shown.len() as u32 * PANEL.1))
                 .into_drawing_area();
             page.fill(&WHITE)?;
             for (strip, outcome) in page.split_evenly((shown.len(), 1)).iter().zip(shown) {
-                let panels =
-                    strip.titled(&outcome.row.title, ("sans-serif", 18))?.split_evenly((1, 2));
+                let panels = strip
+                    .titled(&outcome.row.title, ("sans-serif", 18))?
+                    .margin(0, 0, 0, LEGEND)
+                    .split_evenly((1, 2));
                 (0..2)
                     .try_for_each(|series| lines(&panels[series], outcome, series, axes[series]))?;
             }
@@ -144,9 +147,8 @@ fn lines(
     if series == 1 {
         chart
             .configure_series_labels()
-            .position(SeriesLabelPosition::LowerRight)
+            .position(SeriesLabelPosition::Coordinate(PANEL.0 as i32 - 62, 0))
             .label_font(("sans-serif", 13))
-            .background_style(WHITE.mix(0.8))
             .draw()?;
     }
     Ok(())

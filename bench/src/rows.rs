@@ -375,7 +375,7 @@ fn self_sizing() -> Vec<Row> {
             entrant("shiftwork, adaptive", move || {
                 overload::standing(overload::adaptive(), jobs, seconds)
             }),
-            entrant("best fixed size", move || {
+            entrant(if jobs.len() == 1 { "best fixed size" } else { "fixed at 20" }, move || {
                 overload::standing(Shiftwork::new(jobs[0].best_size()), jobs, seconds.min(15))
             }),
             entrant("tokio, max 256", move || {

@@ -85,9 +85,9 @@ impl Engine {
         state.shed(&self.setup.clock);
         state.admit_waiters();
         self.start_watching(&mut state);
-        state.permits -= usize::from(when_full == WhenFull::UsePermit);
-        let mut spawn_error = None;
         let has_permit = when_full == WhenFull::UsePermit;
+        state.permits -= usize::from(has_permit);
+        let mut spawn_error = None;
         loop {
             if state.run_state == RunState::Shutdown && self.may_run_in_place(&entry) {
                 self.run_in_place(state, entry);

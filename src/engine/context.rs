@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use super::Engine;
 use super::crew::Seat;
@@ -45,7 +45,8 @@ per_thread! {
 impl Engine {
     /// The pool that this thread works for.
     pub fn current() -> Option<Arc<Self>> {
-        WORKER.try_with(|worker| Some(worker.borrow().as_ref()?.0.clone())).ok()?
+        let engine = WORKER.try_with(|worker| Some(worker.borrow().as_ref()?.0.clone())).ok()??;
+        engine.setup.serves.as_ref().map_or(Some(engine.clone()), Weak::upgrade)
     }
 
     /// Marks this thread as the pool's own, for the rest of its life.

@@ -2,16 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Engine;
 use super::context::Callee;
-use super::crew::{Running, Seat};
 use super::dump::WorkerDump;
 use super::timings::Times;
 use crate::base::contain::{self, Payload, contain, dispose};
 use crate::task::cell::Ending;
-use crate::task::entry::{Entry, Finished};
 use crate::task::header::Header;
 use crate::task::job::Job;
 
@@ -134,36 +132,6 @@ impl fmt::Debug for Panic<'_> {
 }
 
 impl Engine {
-    /// Runs a task between its hooks, and lists it on the worker's seat if there is anything to say of it.
-    #[inline]
-    pub(super) fn run_task(&self, seat: Option<&Seat>, entry: Entry) -> Finished {
-        let started = self.timings.as_ref().map(|_| self.setup.clock.now());
-        let listed_on = match &entry {
-            Entry::Tracked(task) if task.header().options().is_some() => seat.inspect(|seat| {
-                seat.running.lock().push(Running { task: task.clone(), started, reported: false })
-            }),
-            _ => None,
-        };
-        self.call_before_task(entry.header());
-        let finished = entry.run(self, |task, ending| self.call_after_task(task, ending, started));
-        if let Some(seat) = listed_on {
-            let _dropped_unlocked = seat.running.lock().pop();
-        }
-        finished
-    }
-
-    fn record_times(&self, task: Option<&Header>, started: Instant) -> Option<Times> {
-        let times = Times {
-            queue_wait: started - task?.ready_since()?,
-            run_time: self.setup.clock.now() - started,
-        };
-        self.timings.as_ref()?.lock().record(times);
-        if let Some(hook) = &self.setup.hooks.on_times {
-            contain(|| hook(&self.name, times));
-        }
-        Some(times)
-    }
-
     pub(super) fn call_on_stuck(&self, worker: &WorkerDump) {
         if let Some((_, hook)) = &self.setup.hooks.on_stuck {
             hook(worker);
@@ -171,15 +139,19 @@ impl Engine {
     }
 
     #[inline]
-    fn call_before_task(&self, task: Option<&Header>) {
+    pub(super) fn call_before_task(&self, task: Option<&Header>) {
         if let Some(hook) = &self.setup.hooks.before_task {
             contain(|| hook(&TaskInfo::of(task)));
         }
     }
 
     #[inline]
-    fn call_after_task(&self, task: Option<&Header>, ending: Ending, started: Option<Instant>) {
-        let times = started.and_then(|started| self.record_times(task, started));
+    pub(super) fn call_after_task(
+        &self,
+        task: Option<&Header>,
+        ending: Ending,
+        times: Option<Times>,
+    ) {
         if let Some(hook) = &self.setup.hooks.after_task {
             contain(|| hook(&TaskReport { info: TaskInfo::of(task), ending, times }));
         }

@@ -1,26 +1,21 @@
 //! The timer's thread. It starts on first need, and sleeps until the next thing is due.
 //!
-//! It runs no task. Destructors, `on_stuck` and a custom spawner, which may be slow, go to a small inner pool whose threads exist
-//! only while there are some to run.
+//! It runs no task. Destructors, `on_stuck` and a custom spawner may be slow, so they go to helpers.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::context::Callee;
+use super::Engine;
 use super::cpu_meter::CpuMeter;
+use super::helpers::Helpers;
 use super::locked::Aftermath;
 use super::state::{Chore, State};
 use super::stuck::StuckWatch;
-use super::{Engine, Setup, WhenFull};
 use crate::base::clock::Deadline;
-use crate::base::config::{Config, Growth};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::parker::Parker;
 use crate::base::sync::thread::{Builder, JoinHandle};
 use crate::base::text::printable;
 use crate::task::entry::Entry;
-use crate::task::inline::Fitted;
 
 #[derive(Default)]
 pub(super) struct Keeper {
@@ -105,7 +100,7 @@ impl Engine {
 
     fn keep_time(self: Arc<Self>, parker: &Arc<Parker>) {
         self.adopt_thread();
-        let helpers = Helpers { owner: &self, pool: OnceCell::new() };
+        let helpers = Helpers::new(&self);
         let (mut meter, mut cpu) = (CpuMeter::default(), None);
         loop {
             let mut state = self.lock();
@@ -150,46 +145,5 @@ impl Engine {
         }
         helpers.close();
         self.lock().keeper.phase = Phase::Gone;
-    }
-}
-
-/// Runs user code on behalf of the timer's thread.
-struct Helpers<'a> {
-    owner: &'a Arc<Engine>,
-    pool: OnceCell<Arc<Engine>>,
-}
-
-impl Helpers<'_> {
-    /// So many destructors can be stuck before an expired task's handle waits for one.
-    const MAX: usize = 16;
-
-    fn run(&self, code: impl FnOnce() + Send + 'static) {
-        let pool = self.pool.get_or_init(|| {
-            let config = Config {
-                growth: Growth::ThreadsFirst,
-                keep_alive: Duration::from_secs(1),
-                ..Config::default()
-            };
-            let setup =
-                Setup { name: Some(format!("{}-timer", self.owner.name)), ..Setup::default() };
-            Engine::new(config.with_threads(None, Some(Self::MAX)), setup)
-        });
-        let owner = self.owner.clone();
-        let job = Fitted::new(move || {
-            owner.adopt_thread();
-            owner.call(Callee::Hook, code);
-        });
-        // With no thread to be had, late is better than never.
-        if let Err(refused) = pool.admit(Entry::Plain(job.erase()), WhenFull::Fail) {
-            refused.entry.run(&**pool, |_, _| {}).publish().wake();
-        }
-    }
-
-    fn close(self) {
-        if let Some(pool) = self.pool.get() {
-            pool.shutdown();
-            pool.terminated.wait();
-            pool.join_threads();
-        }
     }
 }

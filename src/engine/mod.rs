@@ -5,7 +5,7 @@
 //! the change called for. Two short cuts carry nearly all the traffic without it:
 //!
 //! - A submitter that finds *credit* appends to the queue and decides nothing (`admit`).
-//! - A busy worker takes its next task from the [`Outlet`], which has a lock of its own (`worker`).
+//! - A busy worker takes its next task from the [`Outlet`], which has a lock of its own (`run`).
 //!
 //! The state lock is taken before the outlet's, never after. No user code runs under either.
 
@@ -14,6 +14,7 @@ mod context;
 mod cpu_meter;
 mod crew;
 pub(crate) mod dump;
+mod helpers;
 pub(crate) mod hooks;
 mod keeper;
 mod launch;
@@ -22,9 +23,11 @@ mod line;
 mod locked;
 mod overload;
 mod permits;
+mod run;
 mod settings;
 mod state;
 pub(crate) mod stats;
+mod step;
 mod stuck;
 mod timers;
 pub(crate) mod timings;
@@ -66,6 +69,8 @@ pub(crate) struct Setup {
     pub hooks: Hooks,
     pub clock: Clock,
     pub records_timings: bool,
+    /// For the timer's helpers: the pool that they work for.
+    pub serves: Option<Weak<Engine>>,
     /// An impossible size makes the timer's thread fail to start.
     #[cfg(test)]
     pub keeper_stack: Option<usize>,

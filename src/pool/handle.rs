@@ -34,7 +34,7 @@ impl PoolHandle {
         Self { engine }
     }
 
-    /// The pool that this thread is a worker of.
+    /// The pool that this thread is a worker of. It also answers inside `on_stuck`.
     pub fn current() -> Option<Self> {
         Engine::current().map(Self::new)
     }

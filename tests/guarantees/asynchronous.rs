@@ -93,6 +93,12 @@ watched!(
         assert_eq!((stats.threads, stats.queued, stats.accepted), (3, 2, 5));
     }
 
+    fn a_used_permit_holds_no_more_room() {
+        let (pool, _gate) = blocked(bounded(1, 5));
+        drop(pool.try_reserve().unwrap().submit(|| ()));
+        assert_eq!((0..).take_while(|_| pool.execute(|| ()).is_ok()).count(), 4);
+    }
+
     fn a_dropped_waiter_or_permit_passes_its_place_on() {
         let pool = bounded(1, 0).build().unwrap();
         let permit = pool.try_reserve().unwrap();

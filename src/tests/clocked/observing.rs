@@ -103,6 +103,16 @@ watched!(
         assert!(format!("{run_time:?}").contains("count: 3"));
     }
 
+    fn on_stuck_finds_its_pool() {
+        let (log, gate) = (Log::new(), Gate::new());
+        let note = log.clone();
+        let report = move |_: &WorkerDump| note.push(PoolHandle::current().unwrap().dump().name);
+        let pool = bounded(1, 0).name("db").on_stuck(Duration::ZERO, report).build().unwrap();
+        gate.hold(&pool);
+        eventually(|| log.events() == ["db"]);
+        gate.open();
+    }
+
     fn each_stuck_task_is_reported_once_and_a_slow_hook_delays_nothing() {
         let (log, hook, gate) = (Log::new(), Gate::new(), Gate::new());
         let (note, wait) = (log.clone(), hook.task());
