@@ -10,7 +10,8 @@ use shiftwork::{Config, ThreadPool};
 fn main() -> Result<()> {
     let path = PathBuf::from(std::env::args_os().nth(1).context("usage: check_config FILE")?);
     let text = std::fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-    let config: Config = match path.extension().and_then(|extension| extension.to_str()) {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let config: Config = match extension.to_str() {
         Some("toml") => toml::from_str(&text)?,
         Some("json") => serde_json::from_str(&text)?,
         Some("yaml" | "yml") => serde_norway::from_str(&text)?,

@@ -75,7 +75,8 @@ pub use pool::{
     Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,
 };
 pub use structured::{
-    Failure, InvokeError, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet, WorkerLocal,
+    InvokeAnyError, InvokeFailure, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet,
+    WorkerLocal,
 };
 pub use task::handle::{Cancel, Canceller, TaskHandle};
 pub use task::interrupt;

@@ -65,11 +65,6 @@ enum Cause {
 }
 
 impl TaskError {
-    #[inline]
-    pub(crate) fn new(kind: ErrorKind) -> Self {
-        Self(Cause::Plain(kind))
-    }
-
     pub(crate) fn spawn_failed(source: Arc<io::Error>) -> Self {
         Self(Cause::Spawn(source))
     }
@@ -133,6 +128,14 @@ impl Error for TaskError {
             Cause::Spawn(source) => Some(&**source),
             _ => None,
         }
+    }
+}
+
+/// An error with no payload or source, for testing code that handles errors.
+impl From<ErrorKind> for TaskError {
+    #[inline]
+    fn from(kind: ErrorKind) -> Self {
+        Self(Cause::Plain(kind))
     }
 }
 

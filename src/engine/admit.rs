@@ -94,7 +94,7 @@ impl Engine {
                 return Ok(());
             }
             if state.run_state != RunState::Running {
-                return Err(state.refuse(entry, TaskError::new(ErrorKind::ShutDown)));
+                return Err(state.refuse(entry, TaskError::from(ErrorKind::ShutDown)));
             }
             if entry.header().and_then(Header::expiry).is_some() {
                 if let Err(error) = self.need_keeper(&mut state) {
@@ -113,7 +113,7 @@ impl Engine {
                     return Ok(());
                 }
                 Admission::Saturated => {
-                    let error = spawn_error.unwrap_or(TaskError::new(ErrorKind::Saturated));
+                    let error = spawn_error.unwrap_or(TaskError::from(ErrorKind::Saturated));
                     return self.overflow(state, entry, when_full, error);
                 }
                 // Earlier waiters have found no thread. The next one to start is theirs.
@@ -125,7 +125,7 @@ impl Engine {
                         state,
                         entry,
                         when_full,
-                        TaskError::new(ErrorKind::Saturated),
+                        TaskError::from(ErrorKind::Saturated),
                     );
                 }
                 Admission::StartThread => {
@@ -210,7 +210,7 @@ impl Engine {
             // Whether the timeout or a decision came first is settled under the lock.
             let mut state = self.lock();
             if let Some(Waiter::Caller(entry, _)) = state.line.remove(key) {
-                return Err(state.refuse(entry, TaskError::new(ErrorKind::Saturated)));
+                return Err(state.refuse(entry, TaskError::from(ErrorKind::Saturated)));
             }
         }
         ticket.refusal.lock().take().map_or(Ok(()), Err)

@@ -122,6 +122,16 @@ impl<'a> Panic<'a> {
     }
 }
 
+impl fmt::Display for Panic<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.task_name {
+            Some(name) => write!(f, "task {name:?} panicked")?,
+            None => f.write_str("a task panicked")?,
+        }
+        self.message().map_or(Ok(()), |message| write!(f, ": {message}"))
+    }
+}
+
 impl fmt::Debug for Panic<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Panic")

@@ -124,7 +124,7 @@ impl Engine {
                 after.run(&self);
             }
             for entry in expired {
-                let error = TaskError::new(ErrorKind::Expired);
+                let error = TaskError::from(ErrorKind::Expired);
                 if entry.has_destructor() {
                     helpers.run(|| entry.abandon(error));
                 } else {

@@ -39,7 +39,7 @@ impl State {
         self.run_state = to;
         let due_timers =
             if to == RunState::Shutdown { AtShutdown::Keep } else { AtShutdown::Resolve };
-        self.refuse_waiters(due_timers, || TaskError::new(ErrorKind::ShutDown));
+        self.refuse_waiters(due_timers, || TaskError::from(ErrorKind::ShutDown));
         self.drop_timers();
     }
 }
@@ -78,7 +78,7 @@ impl Engine {
         let mut jobs = Vec::with_capacity(state.queue.len());
         while let Some(entry) = state.queue.pop() {
             if entry.kind() == Kind::Structured {
-                state.abandon(entry, TaskError::new(ErrorKind::ShutDown));
+                state.abandon(entry, TaskError::from(ErrorKind::ShutDown));
             } else {
                 jobs.push(self.give_up(&mut state, entry, ErrorKind::ShutDown));
             }

@@ -117,7 +117,7 @@ impl State {
         if self.shedder.observe(target, self.ages.first(), now) {
             while let Some(task) = self.ages.pop_if(|submitted| now - submitted > target) {
                 if let Some(entry) = self.withdraw(task.header()) {
-                    self.abandon(entry, TaskError::new(ErrorKind::Shed));
+                    self.abandon(entry, TaskError::from(ErrorKind::Shed));
                 }
             }
         }

@@ -42,7 +42,7 @@ impl State {
 impl Engine {
     pub fn try_reserve(&self) -> Result<(), TaskError> {
         let mut state = self.lock();
-        state.take_permit().map_err(|kind| state.reject(TaskError::new(kind)))
+        state.take_permit().map_err(|kind| state.reject(TaskError::from(kind)))
     }
 
     /// `None` means that the caller holds a permit at once.
@@ -54,7 +54,7 @@ impl Engine {
                 let ticket = Ticket::new();
                 Ok(Some(Request { key: state.line.join(Waiter::Permit(ticket.clone())), ticket }))
             }
-            Err(kind) => Err(state.reject(TaskError::new(kind))),
+            Err(kind) => Err(state.reject(TaskError::from(kind))),
         }
     }
 

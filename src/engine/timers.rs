@@ -79,7 +79,7 @@ impl Engine {
             setting == Setting::NextRun && task.header().at_shutdown() == AtShutdown::Keep;
         let last_state = if goes_on { RunState::Shutdown } else { RunState::Running };
         let ready = if state.run_state > last_state || state.keeper.has_left() {
-            Err(TaskError::new(ErrorKind::ShutDown))
+            Err(TaskError::from(ErrorKind::ShutDown))
         } else {
             self.need_keeper(&mut state)
         };
@@ -146,7 +146,7 @@ impl State {
             {
                 self.timers.push(due, task);
             } else {
-                self.abandon(Entry::Tracked(task), TaskError::new(ErrorKind::ShutDown));
+                self.abandon(Entry::Tracked(task), TaskError::from(ErrorKind::ShutDown));
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::task::{Help, surroundings};
 
 impl Engine {
     pub(super) fn cancel(&self, task: &Header) -> bool {
-        let error = TaskError::new(ErrorKind::Cancelled);
+        let error = TaskError::from(ErrorKind::Cancelled);
         let mut state = self.state.lock_brief();
         // A timer holds no room, so in a running pool nothing else needs to change.
         if task.place() == Place::Timer && state.run_state == RunState::Running {

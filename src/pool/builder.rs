@@ -25,7 +25,7 @@ use crate::task::job::Job;
 ///     .max_threads(16)
 ///     .queue_capacity(256)
 ///     .overflow(Overflow::CallerRuns)
-///     .on_panic(|panic| eprintln!("a task failed: {:?}", panic.message()))
+///     .on_panic(|panic| eprintln!("{panic}"))
 ///     .build()?;
 /// # Ok::<(), shiftwork::ConfigError>(())
 /// ```
@@ -167,6 +167,9 @@ impl Builder {
     }
 
     /// Runs on the worker after each task, before the counters move and the handle resolves.
+    ///
+    /// The report has times only with [`record_timings`](Self::record_timings). Neither task hook
+    /// runs for a task that its submitter runs, as under [`Overflow::CallerRuns`].
     pub fn after_task(mut self, hook: impl Fn(&TaskReport<'_>) + Send + Sync + 'static) -> Self {
         self.setup.hooks.after_task = Some(Box::new(hook));
         self
@@ -192,7 +195,8 @@ impl Builder {
     }
 
     /// Receives, on the submitting thread, what [`Overflow::Discard`] and
-    /// [`Overflow::DiscardOldest`] throw out. It may run, forward or drop the job.
+    /// [`Overflow::DiscardOldest`] throw out. It may run, forward or drop the job, and the
+    /// submitter sees `Ok`. Under [`Overflow::Reject`] the submitter gets the error instead.
     pub fn on_discard(mut self, hook: impl Fn(Job) + Send + Sync + 'static) -> Self {
         self.setup.hooks.on_discard = Some(Box::new(hook));
         self

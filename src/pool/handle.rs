@@ -1,5 +1,6 @@
 //! A shared reference to a pool, and the calls that operate it.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -39,7 +40,10 @@ impl PoolHandle {
         Engine::current().map(Self::new)
     }
 
-    /// Another handle to the same pool.
+    /// Another handle to the same pool, as `clone` gives on an owner too.
+    ///
+    /// The pool still closes when its owner is dropped. To keep only handles, use
+    /// [`detach`](crate::ThreadPool::detach).
     pub fn handle(&self) -> Self {
         self.clone()
     }
@@ -139,7 +143,7 @@ impl PoolHandle {
     /// Refuses new tasks, and lets accepted ones finish. It does not wait.
     ///
     /// Timers that are not yet due resolve as `ShutDown`, unless they were
-    /// [kept](crate::TaskBuilder::keep_on_shutdown).
+    /// [kept](crate::TaskBuilder::keep_timer_on_shutdown).
     pub fn shutdown(&self) {
         self.engine.shutdown();
     }
@@ -160,6 +164,10 @@ impl PoolHandle {
         self.engine.await_termination(timeout)
     }
 }
+
+// No user code runs while the pool's state is half changed, so a panic cannot expose any.
+impl UnwindSafe for PoolHandle {}
+impl RefUnwindSafe for PoolHandle {}
 
 impl Clone for PoolHandle {
     fn clone(&self) -> Self {

@@ -88,6 +88,9 @@ impl ThreadPool {
 
     /// Shuts down, waits for accepted tasks, and joins every thread that the pool ever started.
     ///
+    /// Running tasks can submit no more from then on, so if tasks submit tasks, call
+    /// [`wait_idle`](PoolHandle::wait_idle) first.
+    ///
     /// On the pool's own threads and in its hooks, it shuts down without waiting.
     pub fn close(self) {
         self.shutdown();
@@ -99,6 +102,9 @@ impl ThreadPool {
     /// It gives accepted tasks `drain` to finish. Then it drops those still queued, interrupts
     /// those running, and gives them `grace`. The limit covers tasks and hooks, but not
     /// `thread_local!` destructors, which run while the threads are joined.
+    ///
+    /// `Ok` means that the pool has stopped, not that every task ran. A [handle](PoolHandle::handle)
+    /// taken beforehand shows how many were dropped, in [`drained`](crate::Stats::drained).
     ///
     /// # Errors
     ///
@@ -162,6 +168,13 @@ impl fmt::Debug for ThreadPool {
 pub struct CloseTimeout {
     pool: String,
     workers: Vec<WorkerDump>,
+}
+
+impl CloseTimeout {
+    /// The workers that had not exited, with their tasks.
+    pub fn workers(&self) -> &[WorkerDump] {
+        &self.workers
+    }
 }
 
 impl fmt::Display for CloseTimeout {

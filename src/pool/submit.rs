@@ -226,7 +226,7 @@ impl TaskBuilder<'_> {
     {
         let home = self.pool.engine.clone();
         let cell = home.make_cell(Kind::Single, self.options, task, Interest::Wanted);
-        cell.abandon(TaskError::new(ErrorKind::Cancelled));
+        cell.abandon(TaskError::from(ErrorKind::Cancelled));
         TaskHandle::new(cell, home)
     }
 

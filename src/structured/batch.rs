@@ -83,7 +83,7 @@ impl PoolHandle {
     pub fn invoke_any<F, T, E>(
         &self,
         tasks: impl IntoIterator<Item = F>,
-    ) -> Result<T, InvokeError<E>>
+    ) -> Result<T, InvokeAnyError<E>>
     where
         F: FnOnce() -> Result<T, E> + Send + 'static,
         T: Send + 'static,
@@ -102,7 +102,7 @@ impl PoolHandle {
         &self,
         tasks: impl IntoIterator<Item = F>,
         timeout: Duration,
-    ) -> Result<T, InvokeError<E>>
+    ) -> Result<T, InvokeAnyError<E>>
     where
         F: FnOnce() -> Result<T, E> + Send + 'static,
         T: Send + 'static,
@@ -140,7 +140,7 @@ impl TaskBuilder<'_> {
 /// The tasks of one `invoke_any`. Dropping it cancels them.
 struct Race<T, E> {
     running: TaskSet<Result<T, E>>,
-    failures: BTreeMap<u64, Failure<E>>,
+    failures: BTreeMap<u64, InvokeFailure<E>>,
 }
 
 impl<T, E> Race<T, E> {
@@ -151,19 +151,19 @@ impl<T, E> Race<T, E> {
         loop {
             let (number, failure) = match next(&mut self.running)? {
                 (_, Ok(Ok(value))) => return Some(value),
-                (number, Ok(Err(error))) => (number, Failure::Returned(error)),
-                (number, Err(error)) => (number, Failure::Task(error)),
+                (number, Ok(Err(error))) => (number, InvokeFailure::Returned(error)),
+                (number, Err(error)) => (number, InvokeFailure::Task(error)),
             };
             self.failures.insert(number, failure);
         }
     }
 
-    fn finish(mut self, deadline: Deadline, if_none_left: Cause) -> Result<T, InvokeError<E>> {
+    fn finish(mut self, deadline: Deadline, if_none_left: Cause) -> Result<T, InvokeAnyError<E>> {
         self.first_success(|running| running.help_until(deadline)).ok_or_else(|| {
-            let found_no_room = |failure: &Failure<E>| matches!(failure, Failure::Task(error) if error.kind() == ErrorKind::Saturated);
+            let found_no_room = |failure: &InvokeFailure<E>| matches!(failure, InvokeFailure::Task(error) if error.kind() == ErrorKind::Saturated);
             let timed_out = !self.running.is_empty() || self.failures.values().any(found_no_room);
             let cause = if timed_out { Cause::TimedOut } else { if_none_left };
-            InvokeError { cause, failures: std::mem::take(&mut self.failures).into_values().collect() }
+            InvokeAnyError { cause, failures: std::mem::take(&mut self.failures).into_values().collect() }
         })
     }
 }
@@ -177,14 +177,14 @@ impl<T, E> Drop for Race<T, E> {
 /// How one closure given to [`PoolHandle::invoke_any`] failed.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Failure<E> {
+pub enum InvokeFailure<E> {
     /// It returned this error.
     Returned(E),
     /// It panicked or never started.
     Task(TaskError),
 }
 
-impl<E: fmt::Display> fmt::Display for Failure<E> {
+impl<E: fmt::Display> fmt::Display for InvokeFailure<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Returned(error) => error.fmt(f),
@@ -195,9 +195,9 @@ impl<E: fmt::Display> fmt::Display for Failure<E> {
 
 /// [`PoolHandle::invoke_any`] found no success.
 #[derive(Debug)]
-pub struct InvokeError<E> {
+pub struct InvokeAnyError<E> {
     cause: Cause,
-    failures: Vec<Failure<E>>,
+    failures: Vec<InvokeFailure<E>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -206,24 +206,24 @@ enum Cause {
     TimedOut,
 }
 
-impl<E> InvokeError<E> {
+impl<E> InvokeAnyError<E> {
     /// Whether time ran out before every closure had failed.
     pub fn timed_out(&self) -> bool {
         self.cause == Cause::TimedOut
     }
 
     /// The failures, in the order of the input.
-    pub fn failures(&self) -> &[Failure<E>] {
+    pub fn failures(&self) -> &[InvokeFailure<E>] {
         &self.failures
     }
 
     /// The failures, in the order of the input.
-    pub fn into_failures(self) -> Vec<Failure<E>> {
+    pub fn into_failures(self) -> Vec<InvokeFailure<E>> {
         self.failures
     }
 }
 
-impl<E: fmt::Display> fmt::Display for InvokeError<E> {
+impl<E: fmt::Display> fmt::Display for InvokeAnyError<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.cause {
             Cause::TimedOut => "no task succeeded in time",
@@ -239,4 +239,4 @@ impl<E: fmt::Display> fmt::Display for InvokeError<E> {
     }
 }
 
-impl<E: fmt::Display + fmt::Debug> Error for InvokeError<E> {}
+impl<E: fmt::Display + fmt::Debug> Error for InvokeAnyError<E> {}

@@ -7,7 +7,7 @@ mod scope;
 mod task_set;
 mod worker_local;
 
-pub use batch::{Failure, InvokeError};
+pub use batch::{InvokeAnyError, InvokeFailure};
 pub use map::Map;
 pub use scope::{Scope, ScopedHandle, ScopedTaskBuilder};
 pub use task_set::TaskSet;

@@ -29,7 +29,7 @@ use crate::task::handle::TaskHandle;
 ///     set.insert(pool.submit(move || number * number)?);
 /// }
 /// let mut sum = 0;
-/// while let Some(square) = set.join_next() {
+/// for square in set {
 ///     sum += square?;
 /// }
 /// assert_eq!(sum, 14);
@@ -176,6 +176,19 @@ impl<T> TaskSet<T> {
 /// Stops the queued tasks first, so that a worker freed by an interrupt does not start one.
 pub(super) fn cancel_all<'a, T: 'a>(handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>>) {
     handles.rev().for_each(|handle| _ = handle.cancel());
+}
+
+/// Blocks, as [`join_next`](TaskSet::join_next).
+impl<T> Iterator for TaskSet<T> {
+    type Item = Result<T, TaskError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.join_next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.len(), Some(self.len()))
+    }
 }
 
 impl<T> Default for TaskSet<T> {

@@ -1,6 +1,7 @@
 //! The submitter's side of a task: wait for it, or cancel it.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
@@ -161,7 +162,7 @@ fn prevent(task: &(impl Task + ?Sized), home: &dyn Home) -> bool {
     }
     let claimed = header.claim_job(Place::InHand);
     if claimed {
-        task.abandon(TaskError::new(ErrorKind::Cancelled));
+        task.abandon(TaskError::from(ErrorKind::Cancelled));
     }
     claimed
 }
@@ -188,6 +189,10 @@ impl<T> Future for TaskHandle<T> {
         Poll::Ready(this.take())
     }
 }
+
+// The result is only ever moved out whole.
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl<T> Drop for TaskHandle<T> {
     fn drop(&mut self) {

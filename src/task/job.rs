@@ -68,7 +68,7 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         if let Some(entry) = self.claim(Place::InHand) {
-            entry.abandon(TaskError::new(self.if_dropped));
+            entry.abandon(TaskError::from(self.if_dropped));
         }
     }
 }

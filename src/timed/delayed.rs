@@ -16,7 +16,7 @@ impl PoolHandle {
     ///
     /// Timers fire in order of due time. Until then a task uses no room; once due, it waits for
     /// room whatever the policy. Cancelling frees a timer at once. A shutdown resolves timers that
-    /// are not yet due as `ShutDown`, unless they were [kept](TaskBuilder::keep_on_shutdown).
+    /// are not yet due as `ShutDown`, unless they were [kept](TaskBuilder::keep_timer_on_shutdown).
     ///
     /// ```
     /// use std::time::Duration;
@@ -58,7 +58,7 @@ impl TaskBuilder<'_> {
     /// Makes a graceful shutdown wait for this timer and run it. `shutdown_now` still resolves it.
     ///
     /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
-    pub fn keep_on_shutdown(mut self) -> Self {
+    pub fn keep_timer_on_shutdown(mut self) -> Self {
         self.options.get_or_insert_default().at_shutdown = AtShutdown::Keep;
         self
     }

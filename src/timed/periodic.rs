@@ -86,6 +86,7 @@ pub enum AfterPanic {
 /// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
 ///
 /// Runs never overlap. Each is a [scheduled](PoolHandle::schedule) task, with its own hooks and counts.
+/// Runs wait for a worker like any task, so a heartbeat needs a pool of its own.
 #[derive(Clone, Debug)]
 #[must_use = "a series does nothing until `start`"]
 pub struct Periodic<'pool> {

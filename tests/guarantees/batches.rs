@@ -73,7 +73,7 @@ watched!(
         );
         assert!(matches!(
             error.into_failures()[..],
-            [Failure::Returned(0), Failure::Task(_), Failure::Returned(2)]
+            [InvokeFailure::Returned(0), InvokeFailure::Task(_), InvokeFailure::Returned(2)]
         ));
         let error = pool.invoke_any((0..0).map(task)).unwrap_err();
         assert!(error.failures().is_empty() && error.to_string().contains("empty"));

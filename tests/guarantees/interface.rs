@@ -25,7 +25,9 @@ const _: () = {
     )>();
     shared::<(Dump, Timings, Permit, Reserve, Terminated, Periodic, PeriodicHandle)>();
     sent::<(Job, interrupt::Guard, Run<Unshared, Unshared>, Map<std::ops::Range<u8>, Unshared>)>();
-    error::<InvokeError<String>>();
+    error::<InvokeAnyError<String>>();
+    const fn unwinds<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    unwinds::<(ThreadPool, PoolHandle, TaskHandle<Unshared>)>();
     error::<TaskError>();
     error::<Rejected<Unshared>>();
     error::<ConfigError>();

@@ -6,8 +6,7 @@ use super::*;
 
 fn reporting(log: &Log<String>) -> Builder {
     let log = log.clone();
-    let report =
-        move |panic: &Panic| log.push(format!("{:?} {:?}", panic.task_name(), panic.message()));
+    let report = move |panic: &Panic| log.push(panic.to_string());
     ThreadPool::builder().threads(1).on_panic(report)
 }
 
@@ -31,7 +30,7 @@ watched!(
         let payload = joined.join().unwrap_err().into_panic().unwrap();
         assert_eq!(payload.downcast_ref(), Some(&9u8));
         drop(late);
-        assert_eq!(log.events(), [r#"Some("early") Some("boom")"#, r#"Some("late") Some("7")"#]);
+        assert_eq!(log.events(), [r#"task "early" panicked: boom"#, r#"task "late" panicked: 7"#]);
     }
 
     fn panicking_hooks_cost_no_task() {

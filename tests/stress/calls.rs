@@ -93,7 +93,7 @@ impl<'a> Caller<'a> {
             3 => pool.schedule_at(Instant::now() + time, task),
             4 => self.options().try_submit(task),
             5 => self.options().submit_timeout(task, time),
-            6 => self.options().keep_on_shutdown().schedule(time, task),
+            6 => self.options().keep_timer_on_shutdown().schedule(time, task),
             7 | 8 => self.options().submit(task),
             _ => pool.submit(task),
         };

@@ -42,6 +42,7 @@ impl PoolHandle {
     /// # Errors
     ///
     /// If a task that nobody joined or cancelled did not complete: the error of the first submitted.
+    /// An `Err` that a task returns is a result like any other, and is dropped unless joined.
     ///
     /// # Panics
     ///
@@ -136,7 +137,7 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
     }
 }
 
-/// The right to a scoped task's result. If it is dropped, the scope reports the task's failure.
+/// The right to a scoped task's result. If it is dropped, the scope reports a panic or a failure to start.
 pub struct ScopedHandle<'scope, T> {
     handle: TaskHandle<T>,
     scope: PhantomData<&'scope ()>,

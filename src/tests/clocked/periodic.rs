@@ -110,7 +110,8 @@ watched!(
 
     fn a_kept_series_outlasts_shutdown_but_not_shutdown_now() {
         let ((pool, clock), log) = (on_manual_clock(bounded(1, 0)), Log::new());
-        let series = pool.task().keep_on_shutdown().fixed_rate(SECOND).start(log.task(())).unwrap();
+        let series =
+            pool.task().keep_timer_on_shutdown().fixed_rate(SECOND).start(log.task(())).unwrap();
         pool.shutdown();
         (0..3).for_each(|_| pass(SECOND, &clock, &pool));
         pool.shutdown_now();

@@ -56,12 +56,13 @@ watched!(
     fn shutdown_resolves_timers_not_yet_due_unless_they_are_kept() {
         let ((pool, clock), token) = (on_manual_clock(bounded(1, 0)), Arc::new(()));
         let dropped = pool.schedule(HOUR, holding(token.clone())).unwrap();
-        let [kept, stopped] = [1, 2]
-            .map(|hours| pool.task().keep_on_shutdown().schedule(hours * HOUR, || ()).unwrap());
+        let [kept, stopped] = [1, 2].map(|hours| {
+            pool.task().keep_timer_on_shutdown().schedule(hours * HOUR, || ()).unwrap()
+        });
         let due = pool.schedule(Duration::ZERO, || ()).unwrap();
         pool.shutdown();
         assert_eq!((Arc::strong_count(&token), failure(dropped.join())), (1, ShutDown));
-        assert_eq!(failure(pool.task().keep_on_shutdown().schedule(HOUR, || ())), ShutDown);
+        assert_eq!(failure(pool.task().keep_timer_on_shutdown().schedule(HOUR, || ())), ShutDown);
         due.join().unwrap();
         clock.advance(HOUR);
         kept.join().unwrap();
@@ -87,7 +88,7 @@ watched!(
     fn cancelling_the_last_kept_timer_lets_the_pool_terminate() {
         let pool = ThreadPool::single();
         pool.prestart_core_thread().unwrap();
-        let timer = pool.task().keep_on_shutdown().schedule(Duration::MAX, || ()).unwrap();
+        let timer = pool.task().keep_timer_on_shutdown().schedule(Duration::MAX, || ()).unwrap();
         pool.shutdown();
         assert_eq!(timer.cancel(), Cancel::Prevented);
         pool.close();
