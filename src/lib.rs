@@ -3,7 +3,11 @@
 //! ```
 //! use shiftwork::{Overflow, ThreadPool};
 //!
-//! let pool = ThreadPool::builder().threads(4).queue_capacity(256).overflow(Overflow::Block).build()?;
+//! let pool = ThreadPool::builder()
+//!     .threads(4)
+//!     .queue_capacity(256)
+//!     .overflow(Overflow::Block)
+//!     .build()?;
 //!
 //! pool.execute(|| println!("fire and forget"))?;
 //! assert_eq!(pool.submit(|| 2 + 2)?.join()?, 4);
