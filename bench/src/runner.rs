@@ -26,7 +26,11 @@ impl Machine {
                 ensure!(core_affinity::set_for_current(cores[0]), "cannot pin to a core")
             }
             Self::Busy => cores.iter().for_each(|_| {
-                drop(std::thread::spawn(|| (0u64..).for_each(|n| _ = std::hint::black_box(n))))
+                std::thread::spawn(|| {
+                    loop {
+                        std::hint::black_box(());
+                    }
+                });
             }),
         }
         Ok(())
