@@ -10,7 +10,7 @@ import tree_sitter, tree_sitter_rust
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 COPY = ROOT / "target/mutated"
 # Quickest first. The first failure ends a mutant's run.
-SUITES = ["shiftwork", "guarantees", "faults", "adapters", "jdk"]
+SUITES = ["shiftwork", "guarantees", "faults", "adapters", "jdk", "footprint"]
 # These only repeat, many times over, what other tests do once.
 SKIPPED = ["million", "block_bounds", "never_rejects", "racing_shutdown"]
 PARSER = tree_sitter.Parser(tree_sitter.Language(tree_sitter_rust.language()))

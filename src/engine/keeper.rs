@@ -147,3 +147,57 @@ impl Engine {
         self.lock().keeper.phase = Phase::Gone;
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::engine::staged::{config, manual, wake_ups};
+    use crate::engine::{RunState, Setting};
+    use crate::support::{HOUR, MS};
+    use crate::task::cell::{Interest, Task};
+    use crate::task::header::{AtShutdown, Kind, Options};
+
+    fn kept_timer(engine: &Engine) -> Arc<dyn Task> {
+        let options = Options { at_shutdown: AtShutdown::Keep, ..Options::default() };
+        engine.make_cell(Kind::Scheduled, Some(Box::new(options)), || (), Interest::Unwanted)
+    }
+
+    #[test]
+    fn it_is_woken_only_for_what_comes_before_its_next_look() {
+        let engine = Engine::new(config(1, 1), manual());
+        let (state, clock) = (&mut *engine.state.lock(), &engine.setup.clock);
+        state.keeper.phase = Phase::Watching(Arc::default(), clock.after(HOUR));
+        let set = |delay| {
+            let in_time = state.keeper.will_look_by(clock.after(delay));
+            state.timers.push(clock.after(delay), kept_timer(&engine));
+            state.alert_keeper();
+            (in_time, wake_ups(state))
+        };
+        assert_eq!(
+            [2 * HOUR, HOUR, MS, MS].map(set),
+            [(true, 0), (true, 0), (false, 1), (true, 0)]
+        );
+    }
+
+    #[test]
+    fn while_it_leaves_the_pool_takes_no_timer_and_does_not_terminate() {
+        let engine = Engine::new(config(1, 1), manual());
+        engine.state.lock().keeper.phase = Phase::Leaving;
+        engine.shutdown();
+        assert!(engine.schedule(kept_timer(&engine), Deadline::Never, Setting::NextRun).is_err());
+        assert_eq!(engine.run_state(), RunState::Shutdown);
+        engine.lock().keeper.phase = Phase::Gone;
+        assert_eq!(engine.run_state(), RunState::Terminated);
+    }
+
+    #[test]
+    fn sampling_holds_credit_back_only_while_no_sample_is_coming() {
+        let adaptive = crate::Config { growth: crate::Growth::Adaptive, ..config(1, 8) };
+        let mut state = State::new(adaptive, &manual());
+        state.keeper.phase = Phase::Watching(Arc::default(), Deadline::Never);
+        let credit = |state: &mut State| (state.credit = 9, state.wake_sizer(), state.credit).2;
+        assert_eq!(credit(&mut state), 0);
+        state.note_overflow();
+        assert_eq!(credit(&mut state), 9);
+    }
+}

@@ -142,7 +142,7 @@ impl Engine {
 }
 
 impl State {
-    fn confirm(&mut self, seat: &Seat, thread: JoinHandle<()>) {
+    pub(super) fn confirm(&mut self, seat: &Seat, thread: JoinHandle<()>) {
         self.crew.confirm(seat.id, thread);
         self.stats.largest_threads = self.stats.largest_threads.max(self.crew.alive());
         // Workers within the core sleep with no deadline. Now they may retire, and must set one.

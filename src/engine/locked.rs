@@ -130,3 +130,14 @@ impl DerefMut for Locked<'_> {
         self.state.as_deref_mut().expect("not yet released")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn chores_add_up_in_order() {
+        for (mut to, mut from) in [(vec![], vec![1, 2]), (vec![1], vec![2]), (vec![1, 2], vec![])] {
+            super::take_all(&mut from, &mut to);
+            assert_eq!((to, from), (vec![1, 2], vec![]));
+        }
+    }
+}

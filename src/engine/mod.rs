@@ -25,6 +25,8 @@ mod overload;
 mod permits;
 mod run;
 mod settings;
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod staged;
 mod state;
 pub(crate) mod stats;
 mod step;

@@ -151,4 +151,11 @@ mod tests {
             assert_eq!(limits.admit(load, claims), Admission::Saturated);
         }
     }
+
+    #[test]
+    fn a_stranded_waiter_gets_a_thread_only_below_max() {
+        let limits = Limits::of(&Config::default().with_threads(Some(1), Some(2)), 2);
+        let wants = |threads| limits.wants_thread(Load { threads, ..Load::default() }, true);
+        assert_eq!([1, 2].map(wants), [true, false]);
+    }
 }

@@ -107,3 +107,17 @@ impl<T> Chunk<T> {
         slots.filter_map(|(number, slot)| Some((number, slot.as_ref()?)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn holes_at_the_end_are_used_again() {
+        let mut chunk = Chunk::default();
+        chunk.allocate();
+        (0..4).for_each(|_| chunk.push(|number| number));
+        let end_without = |number| (chunk.remove(number), chunk.end()).1;
+        assert_eq!([2, 3, 1].map(end_without), [4, 2, 1]);
+    }
+}

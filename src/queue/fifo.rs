@@ -115,3 +115,20 @@ impl<T> Fifo<T> {
             .flat_map(Chunk::iter)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backlog_goes_out_in_bounded_chunks_and_a_few_are_kept_for_reuse() {
+        let mut fifo = Fifo::default();
+        (0..2_560).for_each(|_| fifo.push(|number| number));
+        let mut loan = Chunk::default();
+        fifo.lend(&mut loan);
+        assert_eq!(loan.len(), 256);
+        fifo.take_back(&mut loan);
+        assert!(std::iter::from_fn(|| fifo.pop()).eq(0..2_560));
+        assert_eq!(fifo.spare.len(), SPARES);
+    }
+}

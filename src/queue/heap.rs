@@ -110,4 +110,12 @@ mod tests {
             assert!(heap.nodes.capacity() <= 64.max(4 * heap.len()));
         }
     }
+
+    #[test]
+    fn it_shrinks_to_half_full_once_under_a_quarter_is_in_use() {
+        let mut heap = Heap::default();
+        heap.nodes.reserve_exact(128);
+        (0..33).for_each(|key| heap.push(key, Rc::<Cell<usize>>::default()));
+        assert_eq!([0, 0].map(|index| (heap.remove(index), heap.nodes.capacity()).1), [128, 62]);
+    }
 }

@@ -200,4 +200,12 @@ watched!(
         assert!(error.to_string().contains("own workers"), "{error}");
         assert!(PoolHandle::current().is_none());
     }
+
+    fn a_shutdown_finishes_the_backlog_on_the_threads_that_it_has() {
+        let (pool, gate) = blocked(bounded(1, 3).name("p"));
+        let names = [(); 3].map(|()| pool.submit(thread_name).unwrap());
+        pool.shutdown();
+        gate.open();
+        assert_eq!(names.map(|name| name.join().unwrap()), ["p-1"; 3]);
+    }
 );

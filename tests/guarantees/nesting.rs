@@ -142,4 +142,15 @@ watched!(
         assert_eq!(task.unwrap().join().unwrap(), (4, true, ShutDown));
         assert_eq!(pool.stats().caller_runs, 7);
     }
+
+    fn a_start_hook_may_join_the_task_that_started_its_thread() {
+        let (sender, receiver) = std::sync::mpsc::channel::<TaskHandle<u8>>();
+        let (receiver, log) = (std::sync::Mutex::new(receiver), Log::new());
+        let note = log.clone();
+        let join = move || note.push(receiver.lock().unwrap().recv().unwrap().join().unwrap());
+        let pool = bounded(1, 0).on_thread_start(join).build().unwrap();
+        sender.send(pool.submit(|| 7).unwrap()).unwrap();
+        pool.close();
+        assert_eq!(log.events(), [7]);
+    }
 );

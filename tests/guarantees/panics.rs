@@ -158,4 +158,26 @@ watched!(
         ];
         assert_eq!(log.events(), expected);
     }
+
+    fn either_task_hook_alone_sees_every_task_of_a_backlog() {
+        let log = Log::new();
+        let (before, after) = (log.task(()), log.task(()));
+        for builder in [
+            bounded(1, 9).before_task(move |_| before()),
+            bounded(1, 9).after_task(move |_| after()),
+        ] {
+            let (pool, gate) = blocked(builder);
+            (0..9).for_each(|_| pool.execute(|| ()).unwrap());
+            gate.open();
+        }
+        assert_eq!(log.len(), 20);
+    }
+
+    fn a_panic_shows_its_task_and_message_when_debugged() {
+        let log = Log::new();
+        let note = log.clone();
+        let pool = bounded(1, 0).on_panic(move |panic| note.push(format!("{panic:?}")));
+        pool.build().unwrap().task().name("flush").execute(boom).unwrap();
+        assert_eq!(log.events(), [r#"Panic { task_name: Some("flush"), message: Some("boom") }"#]);
+    }
 );

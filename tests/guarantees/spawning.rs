@@ -84,4 +84,37 @@ watched!(
             pool.close();
         }
     }
+
+    fn a_thread_that_its_spawner_disowns_does_no_work() {
+        let (disowned, starts) = (std::sync::mpsc::channel(), Log::new());
+        let builder =
+            bounded(1, 0).on_thread_start(starts.task(())).spawner(move |thread, work| {
+                disowned.0.send(thread.spawn(work)?).unwrap();
+                Err(std::io::Error::other("changed my mind"))
+            });
+        assert_eq!(failure(builder.build().unwrap().execute(|| ())), SpawnFailed);
+        assert!(disowned.1.recv().unwrap().join().is_ok() && starts.len() == 0);
+    }
+
+    fn a_call_that_cannot_wait_tries_a_thread_of_its_own_behind_a_waiter() {
+        let outage = Outage::default();
+        let (pool, _gate) = blocked(outage.afflict(bounded(1, 0).max_threads(3)));
+        outage.set(true);
+        let mut waiter = pool.run(|| ());
+        assert!(poll(&mut waiter).is_pending());
+        outage.set(false);
+        pool.try_submit(|| ()).unwrap().join().unwrap();
+    }
+
+    fn after_a_shutdown_a_thread_is_prestarted_only_for_queued_tasks() {
+        for backlog in [0, 1] {
+            let outage = Outage::default();
+            let (pool, _gate) = blocked(outage.afflict(bounded(2, 1)));
+            outage.set(true);
+            (0..backlog).for_each(|_| pool.execute(|| ()).unwrap());
+            pool.shutdown();
+            outage.set(false);
+            assert_eq!(pool.prestart_core_thread().unwrap(), backlog > 0);
+        }
+    }
 );

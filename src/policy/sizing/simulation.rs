@@ -243,3 +243,36 @@ fn without_noise_its_course_is_as_designed() {
         ["", "0:12"]
     );
 }
+
+#[test]
+fn after_a_calm_it_doubles_again() {
+    let mut pool = Pool::new(0);
+    pool.run(MIXED, 3.0);
+    pool.stand_still(25, |pool| pool.sample(0, false));
+    assert_eq!(
+        course(&mut pool.sizer, 21, None, |_, threads| 4.0 * threads),
+        "5:2 10:4 15:8 20:16"
+    );
+}
+
+#[test]
+fn a_pause_between_slow_tasks_is_no_stall_until_it_is_six_times_the_usual() {
+    let mut pool = Pool::new(0);
+    pool.sizer.gap = 5 * BUSY_TICK;
+    let after =
+        |ticks| (pool.stand_still(ticks, |pool| pool.sample(1, true)), pool.sizer.target()).1;
+    assert_eq!([30, 1].map(after), [1, 2]);
+}
+
+#[test]
+fn it_gives_up_even_a_second_thread_that_adds_nothing() {
+    let mut sizer = Sizer::new(1, 2, 2);
+    assert!(course(&mut sizer, 60, None, |_, _| 9.0).ends_with(":1"));
+}
+
+#[test]
+fn it_stops_doubling_when_the_gain_is_only_just_enough() {
+    let changes =
+        course(&mut Sizer::new(1, 256, 8), 11, None, |_, threads| 400.0 * threads.powf(0.7));
+    assert_eq!(changes, "5:16 10:13");
+}

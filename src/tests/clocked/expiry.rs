@@ -96,4 +96,19 @@ watched!(
         pool.close();
         assert!(stuck.is_finished());
     }
+
+    fn close_joins_the_thread_that_dropped_an_expired_task() {
+        thread_local!(static HELD: std::cell::Cell<Option<Arc<()>>> = Default::default());
+        let ((pool, clock), gate, token) =
+            (on_manual_clock(bounded(1, 1)), Gate::new(), Arc::new(()));
+        gate.hold(&pool);
+        let held = token.clone();
+        let capture = on_drop(move || HELD.set(Some(held)));
+        let task = pool.task().start_within(SECOND).submit(holding(capture)).unwrap();
+        clock.advance(SECOND);
+        assert_eq!(failure(task.join()), Expired);
+        gate.open();
+        pool.close();
+        assert_eq!(Arc::strong_count(&token), 1);
+    }
 );

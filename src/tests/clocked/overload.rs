@@ -128,4 +128,15 @@ watched!(
         pool.reconfigure(|config| config.growth = Growth::Adaptive).unwrap();
         in_time(&clock, || pool.state() == RunState::Terminated);
     }
+
+    fn a_task_that_had_a_free_worker_all_along_is_not_shed() {
+        let starting = Gate::new();
+        let (pool, clock) =
+            on_manual_clock(bounded(1, 9).shed_delay(TARGET).on_thread_start(starting.task()));
+        pool.prestart_core_thread().unwrap();
+        let task = pool.submit(|| ()).unwrap();
+        clock.advance(HOUR);
+        starting.open();
+        task.join().unwrap();
+    }
 );

@@ -87,10 +87,12 @@ watched!(
 
     fn cancelling_the_last_kept_timer_lets_the_pool_terminate() {
         let pool = ThreadPool::single();
-        pool.prestart_core_thread().unwrap();
         let timer = pool.task().keep_timer_on_shutdown().schedule(Duration::MAX, || ()).unwrap();
+        // By the end of this, both threads have started and have nothing more to wake for.
+        pool.schedule(Duration::ZERO, || ()).unwrap().join().unwrap();
         pool.shutdown();
         assert_eq!(timer.cancel(), Cancel::Prevented);
+        assert!(pool.await_termination(Duration::MAX));
         pool.close();
     }
 
