@@ -9,7 +9,7 @@ use super::clock::{Clock, Deadline};
 use super::contain::{contain, dispose};
 use super::lock::Mutex;
 use super::parker::Parker;
-use super::spin;
+use super::spin::{self, Core};
 use super::sync::{AtomicU8, Ordering};
 
 const SET: u8 = 1;
@@ -136,7 +136,7 @@ impl Event {
         if self.is_set() || clock.has_passed(deadline) {
             return self.is_set();
         }
-        spin::briefly(|| self.is_set()) || wait_for_any(&[self], clock, deadline)
+        spin::briefly(Core::Keep, || self.is_set()) || wait_for_any(&[self], clock, deadline)
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod event;
 pub(crate) mod locals;
 pub(crate) mod lock;
 pub(crate) mod parker;
+pub(crate) mod patience;
 pub(crate) mod spin;
 pub(crate) mod sync;
 pub(crate) mod text;

@@ -33,8 +33,16 @@ per_thread! {
     static RECORD: Cell<Record> = Cell::new(Record::FRESH);
 }
 
-/// Spins until `ready`, unless that has lately been a waste on this thread. Returns `ready`'s last answer.
-pub(crate) fn briefly(ready: impl Fn() -> bool) -> bool {
+/// What a spinning thread does with its core.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Core {
+    Keep,
+    /// Offer it first. A thread that this one has preempted would otherwise wait for the scheduler's next tick.
+    Offer,
+}
+
+/// Spins until `ready`, unless that has lately been a waste on this thread. Returns whether that paid.
+pub(crate) fn briefly(core: Core, ready: impl Fn() -> bool) -> bool {
     if MODELLED || ready() {
         return ready();
     }
@@ -44,7 +52,7 @@ pub(crate) fn briefly(ready: impl Fn() -> bool) -> bool {
             cell.set(Record { skip, ..record });
             return false;
         }
-        let hit = spin(ready);
+        let hit = spin(core, ready);
         cell.set(if hit { record.after_hit() } else { record.after_miss() });
         hit
     })
@@ -68,8 +76,15 @@ pub(crate) fn stand_aside() {
     }
 }
 
-fn spin(ready: impl Fn() -> bool) -> bool {
+fn spin(core: Core, ready: impl Fn() -> bool) -> bool {
     let mut start = None;
+    if core == Core::Offer {
+        let offered = *start.insert(Instant::now());
+        std::thread::yield_now();
+        if offered.elapsed() > LIMIT {
+            return false;
+        }
+    }
     loop {
         for _ in 0..64 {
             std::hint::spin_loop();

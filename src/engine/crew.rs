@@ -3,7 +3,7 @@
 //! | Phase | In `threads` | Free | Looks at the queue next |
 //! |---|---|---|---|
 //! | `Launching` | yes | no | if the spawner succeeds |
-//! | `Arriving` | yes | yes | unprompted, after its start hook |
+//! | `Arriving` | yes | yes | unprompted, after its start hook or once it gets a core |
 //! | `Idle` | yes | yes | when woken |
 //! | `Searching` | yes | yes | now: it is awake, or has been woken |
 //! | `Mailed` | yes | no | after the task in its mail |
@@ -17,7 +17,8 @@
 //!
 //! Whoever wakes a worker also changes its phase, so a worker is never claimed twice. One
 //! searcher at a time is enough, since it wakes the next before it runs its task. That spares a
-//! burst of tiny tasks a system call for each.
+//! burst of tiny tasks a system call for each. But the system may put the searcher behind another
+//! thread for milliseconds. If tasks keep coming meanwhile, it turns `Arriving` and a second is woken.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -31,6 +32,7 @@ use crate::base::config::WakeOrder;
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
 use crate::base::parker::Parker;
+use crate::base::patience::Patience;
 use crate::base::sync::{AtomicBool, thread::JoinHandle};
 use crate::task::cell::Task;
 use crate::task::entry::Entry;
@@ -89,6 +91,7 @@ struct Member {
 #[derive(Default)]
 pub(super) struct Crew {
     searcher: Option<usize>,
+    patience: Patience,
     /// Longest idle first.
     idle: VecDeque<usize>,
     members: Slab<Member>,
@@ -115,6 +118,10 @@ impl Crew {
 
     pub fn free(&self) -> usize {
         self.idle.len() + self.arriving.len() + usize::from(self.searcher.is_some())
+    }
+
+    pub fn is_all_idle(&self) -> bool {
+        self.idle.len() == self.threads()
     }
 
     pub fn has_searcher(&self) -> bool {
@@ -175,7 +182,7 @@ impl Crew {
             }
             Phase::Arriving => self.arriving.push(id),
             Phase::Idle => self.idle.push_back(id),
-            Phase::Searching => self.searcher = Some(id),
+            Phase::Searching => (self.searcher, self.patience) = (Some(id), Patience::default()),
             Phase::Mailed(entry) => {
                 entry.file_under(Place::Mail, id as u64);
                 self.mailed += 1;
@@ -205,12 +212,17 @@ impl Crew {
         *self.members[id].idle_since.get_or_insert(now)
     }
 
-    /// Makes sure that a worker is searching, if any is idle. The caller must unpark the result.
+    /// Makes sure that a worker is searching, if any is idle, and relieves one that is late.
+    /// The caller must unpark the result.
     #[inline]
     #[must_use]
     pub fn rouse(&mut self, order: WakeOrder) -> Option<Arc<Parker>> {
-        if self.searcher.is_some() {
-            return None;
+        if let Some(searcher) = self.searcher {
+            if !self.patience.has_run_out() || self.idle.is_empty() || !self.arriving.is_empty() {
+                return None;
+            }
+
+            self.enter(searcher, Phase::Arriving);
         }
         let id = self.next_idle(order)?;
         self.enter(id, Phase::Searching);
@@ -278,5 +290,27 @@ impl Crew {
         self.leaving -= 1;
         let thread = self.members.remove(id).thread?;
         self.last_out.replace(thread)
+    }
+}
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_late_searcher_at_a_time_is_relieved_and_stays_free() {
+        for (workers, wakes) in [(1, [false, false]), (3, [true, false])] {
+            let mut crew = Crew::default();
+            for id in 0..workers {
+                crew.reserve(Purpose::Spare);
+                crew.enter(id, Phase::Idle);
+            }
+            let rouse = |crew: &mut Crew| crew.rouse(WakeOrder::Newest).is_some();
+            assert!(crew.is_all_idle() && rouse(&mut crew));
+            assert!(!crew.is_all_idle() && !rouse(&mut crew));
+            let late = |()| (crew.patience = Patience::exhausted(), rouse(&mut crew)).1;
+            assert_eq!([(); 2].map(late), wakes);
+            assert!(crew.has_searcher() && crew.free() == workers);
+        }
     }
 }

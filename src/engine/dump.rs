@@ -60,7 +60,7 @@ pub struct WorkerDump {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activity {
-    /// Starting, or about to pick up its first task.
+    /// Starting, or on its way to a task.
     Starting,
     /// Waiting for a task.
     Idle,

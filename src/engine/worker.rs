@@ -12,7 +12,8 @@ use super::locked::Aftermath;
 use super::run::Previous;
 use super::step::{Step, Streak};
 use crate::base::contain::dispose;
-use crate::base::{locals, spin};
+use crate::base::locals;
+use crate::base::spin::{self, Core};
 use crate::task::entry::{Entry, Published};
 use crate::task::surroundings;
 
@@ -88,6 +89,7 @@ impl Engine {
             } else {
                 state.next_step(seat.id, || now.unwrap_or_else(|| clock.now()), *streak)
             };
+            let core = if state.crew.is_all_idle() { Core::Keep } else { Core::Offer };
             let mut after = Aftermath::default();
             state.unlock(&mut after);
             published.wake();
@@ -102,7 +104,7 @@ impl Engine {
                 }
                 Step::Sleep(deadline) => {
                     let just_worked = mem::take(streak).tasks > 0;
-                    if just_worked && spin::briefly(|| seat.parker.is_notified()) {
+                    if just_worked && spin::briefly(core, || seat.parker.is_notified()) {
                         seat.parker.park(None);
                     } else {
                         clock.park(&seat.parker, deadline);

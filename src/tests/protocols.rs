@@ -87,6 +87,21 @@ fn wake_up_passes_to_a_successor_before_the_searcher_blocks() {
 }
 
 #[test]
+fn late_searcher_stays_free_when_it_is_relieved() {
+    model(1, || {
+        let pool = prestarted(threads(2));
+        thread::yield_now();
+        let (blocks, frees) = dependent_pair();
+        let blocked = pool.submit(blocks).unwrap();
+        pool.execute(|| ()).unwrap();
+        pool.execute(frees).unwrap();
+        assert!(pool.stats().queued <= 1);
+        blocked.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
 fn idle_worker_is_claimed_only_once() {
     model(2, || {
         let pool = prestarted(threads(2).core_threads(1).growth(Growth::ThreadsFirst));
