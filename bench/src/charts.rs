@@ -12,6 +12,7 @@ use crate::work::overload::STEP;
 
 const OURS: RGBColor = RGBColor(0x1f, 0x6f, 0xeb);
 const PEER: RGBColor = RGBColor(0xa8, 0xb0, 0xba);
+const LINES: [RGBColor; 4] = [OURS, RGBColor(0xe0, 0x80, 0x20), RGBColor(0x50, 0x58, 0x60), PEER];
 const LEGEND: u32 = 200;
 const PANEL: (u32, u32) = (480, 210);
 
@@ -64,10 +65,11 @@ pub fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
                 .into_drawing_area();
             page.fill(&WHITE)?;
             for (strip, outcome) in page.split_evenly((shown.len(), 1)).iter().zip(shown) {
-                let panels = strip
+                let (plots, side) = strip
                     .titled(&outcome.row.title, ("sans-serif", 18))?
-                    .margin(0, 0, 0, LEGEND)
-                    .split_evenly((1, 2));
+                    .split_horizontally(2 * PANEL.0);
+                let panels = plots.split_evenly((1, 2));
+                legend(&side, outcome)?;
                 (0..2)
                     .try_for_each(|series| lines(&panels[series], outcome, series, axes[series]))?;
             }
@@ -138,18 +140,17 @@ fn lines(
         .x_desc("seconds")
         .label_style(("sans-serif", 13))
         .draw()?;
-    let colours = [OURS, RGBColor(0xe0, 0x80, 0x20), RGBColor(0x50, 0x58, 0x60), PEER];
-    for ((entrant, points), colour) in outcome.row.entrants.iter().zip(all).zip(colours).rev() {
-        let line = chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?;
-        line.label(entrant.name)
-            .legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour.stroke_width(2)));
+    for (points, colour) in all.into_iter().zip(LINES).rev() {
+        chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?;
     }
-    if series == 1 {
-        chart
-            .configure_series_labels()
-            .position(SeriesLabelPosition::Coordinate(PANEL.0 as i32 - 62, 0))
-            .label_font(("sans-serif", 13))
-            .draw()?;
+    Ok(())
+}
+
+fn legend(side: &DrawingArea<SVGBackend, Shift>, outcome: &Outcome) -> Result<()> {
+    let style = TextStyle::from(("sans-serif", 14)).pos(Pos::new(HPos::Left, VPos::Center));
+    for ((entrant, colour), y) in outcome.row.entrants.iter().zip(LINES).zip((20..).step_by(20)) {
+        side.draw(&PathElement::new([(8, y), (26, y)], colour.stroke_width(3)))?;
+        side.draw_text(entrant.name, &style, (32, y))?;
     }
     Ok(())
 }
