@@ -93,7 +93,7 @@ def build(mutants):
         edits = {file: {number: edit for number, edit in its.items() if number not in unviable} for file, its in edits.items()}
     run, messages = cargo("test", "--no-run", "--lib", "--tests")
     if run.returncode:
-        sys.exit(run.stderr)
+        sys.exit("".join(line["message"]["rendered"] for line in messages if "message" in line))
     programs = {line["target"]["name"]: line["executable"] for line in messages if line.get("executable")}
     return sorted(number for its in edits.values() for number in its), programs
 
@@ -113,12 +113,17 @@ def is_caught(number, programs):
             return f"{suite}: {failure.decode().strip()}"
 
 
+def is_in_tests(mutant):
+    """cargo-mutants skips a test module only if its condition is plain `cfg(test)`."""
+    return "mod tests {" in (COPY / mutant["file"]).read_text().splitlines()[: mutant["span"]["start"]["line"]]
+
+
 def main():
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("target", ".git"), copy_function=shutil.copy)
-    listing = ["cargo", "mutants", "--list", "--json", "--package", "shiftwork", "--exclude", "simulation.rs"]
+    listing = ["cargo", "mutants", "--list", "--json", "--package", "shiftwork", "--exclude=simulation.rs", "--exclude=staged.rs"]
     listing += [f"--file=src/{layer}/**" for layer in ("engine", "queue", "policy")]
-    listed = json.loads(subprocess.check_output(listing, cwd=COPY))
+    listed = [mutant for mutant in json.loads(subprocess.check_output(listing, cwd=COPY)) if not is_in_tests(mutant)]
     mutants = {number: mutant for number, mutant in enumerate(listed, 1) if any(word in mutant["name"] for word in sys.argv[1:] or [""])}
     with open(COPY / "src/lib.rs", "a") as root:
         root.write('fn mutant() -> u32 { static ON: std::sync::OnceLock<u32> = std::sync::OnceLock::new(); *ON.get_or_init(|| std::env::var("MUTANT").unwrap().parse().unwrap()) }')
