@@ -203,7 +203,7 @@ watched!(
 
     fn a_shutdown_finishes_the_backlog_on_the_threads_that_it_has() {
         let (pool, gate) = blocked(bounded(1, 3).name("p"));
-        let names = [(); 3].map(|()| pool.submit(thread_name).unwrap());
+        let names = [0, 1, 2].map(|rank| pool.task().priority(rank).submit(thread_name).unwrap());
         pool.shutdown();
         gate.open();
         assert_eq!(names.map(|name| name.join().unwrap()), ["p-1"; 3]);
