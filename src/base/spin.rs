@@ -76,6 +76,13 @@ pub(crate) fn stand_aside() {
     }
 }
 
+/// Runs `sleep`, and returns whether it ended too soon for any waker but one on this thread's own core.
+pub(crate) fn is_instant(sleep: impl FnOnce()) -> bool {
+    let start = Instant::now();
+    sleep();
+    !MODELLED && start.elapsed() < Duration::from_micros(10)
+}
+
 fn spin(core: Core, ready: impl Fn() -> bool) -> bool {
     let mut start = None;
     if core == Core::Offer {

@@ -221,7 +221,6 @@ impl Crew {
             if !self.patience.has_run_out() || self.idle.is_empty() || !self.arriving.is_empty() {
                 return None;
             }
-
             self.enter(searcher, Phase::Arriving);
         }
         let id = self.next_idle(order)?;

@@ -54,7 +54,8 @@ pub(super) fn wake_ups(state: &mut State) -> usize {
 #[test]
 fn after_a_burst_one_worker_lingers_and_the_others_sleep() {
     let (mut state, clock) = staged(config(3, 3), [Phase::Busy, Phase::Busy, Phase::Busy], 0);
-    let mut step = |id, tasks| state.next_step(id, || clock.now(), Streak { tasks, backlog: 0 });
+    let mut step =
+        |id, tasks| state.next_step(id, || clock.now(), Streak { tasks, ..Streak::default() });
     assert!(matches!(
         [step(0, 1), step(1, 100), step(2, 100)],
         [Step::Sleep(_), Step::Linger, Step::Sleep(_)]

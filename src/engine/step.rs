@@ -13,10 +13,12 @@ use crate::task::header::Place;
 /// A worker's recent history.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Streak {
-    /// Tasks run since it last found nothing to do.
+    /// Tasks run since it last had a real rest.
     pub tasks: u64,
     /// The length of the queue at its last look.
     pub backlog: usize,
+    /// Whether its last task had no handle, so that nobody waits for the worker to be prompt.
+    pub was_plain: bool,
 }
 
 impl Streak {

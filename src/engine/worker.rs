@@ -38,9 +38,10 @@ impl Engine {
             let ran;
             (previous, ran) = self.run_from_outlet(seat, first);
             streak.tasks += ran;
-            let has_no_handle =
+            streak.was_plain =
                 matches!(&previous, Previous::Finished(finished) if finished.is_plain());
-            if has_no_handle && streak.is_burst() && streak.backlog < FULL_BATCH && spin::pays() {
+            if streak.was_plain && streak.is_burst() && streak.backlog < FULL_BATCH && spin::pays()
+            {
                 // Coming straight back would stall the submitters again for a handful of tasks.
                 spin::pause(50);
             }
@@ -103,11 +104,14 @@ impl Engine {
                     spin::stand_aside();
                 }
                 Step::Sleep(deadline) => {
-                    let just_worked = mem::take(streak).tasks > 0;
-                    if just_worked && spin::briefly(core, || seat.parker.is_notified()) {
+                    let before = mem::take(streak);
+                    if before.tasks > 0 && spin::briefly(core, || seat.parker.is_notified()) {
                         seat.parker.park(None);
-                    } else {
-                        clock.park(&seat.parker, deadline);
+                    } else if spin::is_instant(|| clock.park(&seat.parker, deadline))
+                        && before.was_plain
+                    {
+                        // It preempts its submitter for each task. Counting on makes that a burst.
+                        *streak = before;
                     }
                 }
             }
