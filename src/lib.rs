@@ -45,7 +45,6 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod adapters;
 mod base;
 mod engine;
 #[cfg(doctest)]
@@ -56,6 +55,9 @@ mod queue;
 mod structured;
 mod task;
 mod timed;
+
+// Last, so that the docs list their methods last.
+mod adapters;
 
 #[cfg(test)]
 extern crate self as shiftwork;

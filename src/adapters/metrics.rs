@@ -10,7 +10,7 @@ use crate::base::text::printable;
 use crate::pool::{Builder, PoolHandle};
 
 impl PoolHandle {
-    /// Writes the pool's gauges and counters to the [`metrics`] recorder, labelled `pool`.
+    /// Writes the pool's gauges and counters to the `metrics` recorder, labelled `pool`.
     ///
     /// The facade has no gauges that read themselves, so call this before each scrape, or on a timer.
     /// The names start with `executor.thread`, `executor.queue` and `executor.task`.
@@ -62,7 +62,7 @@ impl PoolHandle {
 }
 
 impl Builder {
-    /// [Records timings](Self::record_timings), and also sends each to the global [`metrics`]
+    /// [Records timings](Self::record_timings), and also sends each to the global `metrics`
     /// recorder, as the histograms `executor.task.wait` and `executor.task.duration`, in seconds.
     ///
     /// The recorder must be installed before the pool's first task.

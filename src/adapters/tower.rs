@@ -23,7 +23,8 @@ impl PoolHandle {
     /// # #[tokio::main] async fn main() -> Result<(), tower::BoxError> {
     /// let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(16).build()?;
     /// let read = pool.service(|path: &str| std::fs::read(path));
-    /// let service = ServiceBuilder::new().load_shed().timeout(Duration::from_secs(5)).service(read);
+    /// let layers = ServiceBuilder::new().load_shed().timeout(Duration::from_secs(5));
+    /// let service = layers.service(read);
     /// assert!(!service.oneshot("Cargo.toml").await?.is_empty());
     /// # Ok(()) }
     /// ```

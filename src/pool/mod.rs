@@ -1,11 +1,13 @@
 //! The public face of the engine: building, submitting, operating and closing.
 
+// First, so that the docs list `execute` and `submit` first.
+mod submit;
+
 mod builder;
 mod futures;
 mod handle;
 mod owner;
 mod permit;
-mod submit;
 
 pub use builder::Builder;
 pub use futures::{Run, Terminated};
