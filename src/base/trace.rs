@@ -71,10 +71,14 @@ mod sink {
     impl Span {
         #[inline]
         pub fn current() -> Option<Box<Self>> {
-            is_on()
-                .then(tracing::Span::current)
-                .filter(|span| !span.is_disabled())
-                .map(|span| Box::new(Self(span)))
+            if is_on() { Self::look_up() } else { None }
+        }
+
+        /// Out of line, to keep the submitter's path short where there is no subscriber.
+        #[inline(never)]
+        fn look_up() -> Option<Box<Self>> {
+            let span = tracing::Span::current();
+            (!span.is_disabled()).then(|| Box::new(Self(span)))
         }
 
         pub fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {

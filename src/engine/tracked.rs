@@ -15,7 +15,7 @@ use crate::task::header::{Header, Kind, Options};
 
 impl Engine {
     /// Whether even a task with no handle or options needs a cell.
-    #[inline]
+    #[inline(always)]
     pub fn tracks_every_task(&self) -> bool {
         self.sheds.load(Ordering::Relaxed) || self.timings.is_some() || Span::current().is_some()
     }
