@@ -214,11 +214,15 @@ impl Crew {
 
     /// Makes sure that a worker is searching, if any is idle, and relieves one that is late.
     /// The caller must unpark the result.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn rouse(&mut self, order: WakeOrder) -> Option<Arc<Parker>> {
+        if self.idle.is_empty() { None } else { self.rouse_idle(order) }
+    }
+
+    fn rouse_idle(&mut self, order: WakeOrder) -> Option<Arc<Parker>> {
         if let Some(searcher) = self.searcher {
-            if !self.patience.has_run_out() || self.idle.is_empty() || !self.arriving.is_empty() {
+            if !self.patience.has_run_out() || !self.arriving.is_empty() {
                 return None;
             }
             self.enter(searcher, Phase::Arriving);
