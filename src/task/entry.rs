@@ -129,9 +129,11 @@ impl Finished {
     /// counts the task and frees the worker, and a joiner finds both done.
     #[inline]
     pub fn publish(self) -> Published {
-        Published(self.task.map(|task| {
+        Published(self.task.and_then(|task| {
+            let has_handle = Arc::strong_count(&task) > 1;
             let watchers = task.header().done.mark();
-            (task, watchers)
+            // Letting go at once leaves the cell to its joiner, whose thread frees it most cheaply.
+            (watchers != Watchers::None || !has_handle).then_some((task, watchers))
         }))
     }
 }
