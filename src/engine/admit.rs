@@ -158,7 +158,9 @@ impl Engine {
         error: TaskError,
     ) -> Result<(), Refused> {
         use WhenFull::{Fail, FollowPolicy, LeaveInLine, UsePermit, Wait};
-        state.note_overflow();
+        if when_full != UsePermit {
+            state.note_overflow();
+        }
         match (when_full, state.config.overflow) {
             (UsePermit, _) => state.accept(entry),
             _ if self.may_run_in_place(&entry) => self.run_in_place(state, entry),

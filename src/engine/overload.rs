@@ -60,6 +60,7 @@ impl State {
     }
 
     pub fn note_overflow(&mut self) {
+        self.stats.saturated += 1;
         if let Some(sizing) = &mut self.sizing {
             sizing.overflowed = true;
         }

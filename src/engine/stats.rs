@@ -30,6 +30,8 @@ pub struct Stats {
     pub active: usize,
     /// Tasks that use the queue's capacity.
     pub queued: usize,
+    /// Calls, and timers that are due, waiting for room.
+    pub waiting: usize,
     /// Tasks that the pool took on.
     pub accepted: u64,
     /// Tasks that returned normally, interrupted or not.
@@ -50,6 +52,8 @@ pub struct Stats {
     pub rejected: u64,
     /// Tasks that their submitter ran. They are in no other counter.
     pub caller_runs: u64,
+    /// Calls that found no room, whether they then waited, failed, ran in place or discarded a task.
+    pub saturated: u64,
     /// Threads that could not be started.
     pub spawn_failures: u64,
 }
@@ -73,7 +77,7 @@ impl Endings {
 
 impl Stats {
     /// Every counter, by its field's name.
-    pub(crate) fn counters(&self) -> [(&'static str, u64); 11] {
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 12] {
         macro_rules! named {
             ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
         }
@@ -88,6 +92,7 @@ impl Stats {
             drained,
             rejected,
             caller_runs,
+            saturated,
             spawn_failures
         ]
     }
@@ -126,6 +131,7 @@ impl State {
             target_threads: self.limits.max,
             active: self.crew.busy() - self.waking + self.nested,
             queued: load.backlog.saturating_sub(load.free + load.coming),
+            waiting: self.line.len(),
             ..self.stats
         }
     }
@@ -137,12 +143,6 @@ impl Engine {
     pub fn short_cuts(&self) -> (usize, bool) {
         let state = self.state.lock();
         (state.credit, state.lent)
-    }
-
-    /// Submitters waiting for room.
-    #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
-    pub fn waiting(&self) -> usize {
-        self.state.lock().line.len()
     }
 
     pub fn stats(&self) -> Stats {

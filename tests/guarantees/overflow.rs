@@ -138,3 +138,17 @@ watched!(
         assert_eq!(pool.stats().caller_runs, 1);
     }
 );
+
+watched!(
+    fn calls_that_find_no_room_show_whatever_becomes_of_them() {
+        for policy in POLICIES.into_iter().filter(|&policy| policy != Overflow::Block) {
+            let (pool, _gate) = blocked(bounded(1, 0).overflow(policy));
+            let (mut run, mut reserve) = (pool.run(|| ()), pool.reserve());
+            assert!(poll(&mut run).is_pending() && poll(&mut reserve).is_pending());
+            _ = pool.execute(|| ());
+            assert_eq!((pool.stats().waiting, pool.stats().saturated), (2, 3));
+            drop((run, reserve));
+            assert_eq!((pool.stats().waiting, pool.stats().saturated), (0, 3));
+        }
+    }
+);

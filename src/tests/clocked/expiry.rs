@@ -37,7 +37,7 @@ watched!(
             let scoped = threads.spawn(|| {
                 failure(pool.scope(|scope| drop(scope.task().start_within(SECOND).submit(|| ()))))
             });
-            eventually(|| pool.engine.waiting() == 3);
+            eventually(|| pool.stats().waiting == 3);
             clock.advance(SECOND);
             assert_eq!([blocked, scoped].map(|thread| thread.join().unwrap()), [Expired; 2]);
         });

@@ -42,7 +42,7 @@ watched!(
                 pool.task().priority(priority).schedule(SECOND, log.task(priority)).unwrap()
             });
             clock.advance(SECOND);
-            eventually(|| pool.engine.waiting() == 2);
+            eventually(|| pool.stats().waiting == 2);
             _ = pool.task().priority(9).execute(|| ());
             assert!(timers[3].cancel_if_queued());
             pool.shutdown();

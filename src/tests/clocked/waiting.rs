@@ -9,9 +9,9 @@ fn lined_up<T: Send + 'static>(
     pool: &PoolHandle,
     call: impl FnOnce(PoolHandle) -> T + Send + 'static,
 ) -> JoinHandle<T> {
-    let (before, handle) = (pool.engine.waiting(), pool.handle());
+    let (before, handle) = (pool.stats().waiting, pool.handle());
     let thread = thread::spawn(move || call(handle));
-    eventually(|| pool.engine.waiting() > before);
+    eventually(|| pool.stats().waiting > before);
     thread
 }
 
@@ -60,7 +60,7 @@ watched!(
         let hasty = lined_up(&pool, |pool| failure(pool.submit_timeout(|| (), SECOND)));
         let patient = lined_up(&pool, |pool| pool.submit_timeout(|| 7, Duration::MAX).unwrap());
         clock.advance(SECOND - MS);
-        assert_eq!(pool.engine.waiting(), 2);
+        assert_eq!(pool.stats().waiting, 2);
         clock.advance(MS);
         assert_eq!(hasty.join().unwrap(), ErrorKind::Saturated);
         gate.open();
@@ -128,7 +128,7 @@ watched!(
             [0, 3600, 0, 0, 0].map(|seconds| move || interrupt::sleep(SECOND * seconds).is_ok());
         let handles = thread::scope(|scope| {
             let call = scope.spawn(|| pool.invoke_all_timeout(tasks, SECOND));
-            eventually(|| (pool.stats().completed, pool.engine.waiting()) == (1, 1));
+            eventually(|| (pool.stats().completed, pool.stats().waiting) == (1, 1));
             clock.advance(SECOND);
             call.join().unwrap()
         });
