@@ -17,6 +17,10 @@ fn main() -> Result<()> {
         Some("yaml" | "yml") => serde_norway::from_str(&text)?,
         _ => bail!("the file's name must end in .toml, .json or .yaml"),
     };
-    println!("{:#?}", ThreadPool::builder().config(config).build()?.config());
+    let config = ThreadPool::builder().config(config).build()?.config();
+    println!("{config:#?}");
+    for warning in config.warnings() {
+        eprintln!("warning: {warning}");
+    }
     Ok(())
 }

@@ -69,7 +69,7 @@ mod tests;
 
 #[cfg(feature = "tower")]
 pub use adapters::tower::{BlockingService, ResponseFuture};
-pub use base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
+pub use base::config::{Config, ConfigError, ConfigWarning, Growth, Overflow, WakeOrder};
 pub use base::error::{ErrorKind, Rejected, TaskError};
 pub use engine::RunState;
 pub use engine::dump::{Activity, Dump, TaskDump, WorkerDump};

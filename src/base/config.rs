@@ -90,13 +90,15 @@ pub enum WakeOrder {
     Oldest,
 }
 
+const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(60);
+
 impl Default for Config {
     fn default() -> Self {
         let cores = sync::cores();
         Self {
             core_threads: cores,
             max_threads: cores,
-            keep_alive: Duration::from_secs(60),
+            keep_alive: DEFAULT_KEEP_ALIVE,
             core_timeout: false,
             queue_capacity: None,
             growth: Growth::default(),
@@ -108,6 +110,40 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The settings that differ from their defaults but have no effect, given the others.
+    ///
+    /// They are valid, since a later [`reconfigure`](crate::PoolHandle::reconfigure) may give them one.
+    ///
+    /// ```
+    /// use shiftwork::{Growth, ThreadPool};
+    ///
+    /// let pool = ThreadPool::builder().threads(4).growth(Growth::Adaptive).build()?;
+    /// assert!(pool.config().warnings()[0].to_string().contains("raise max_threads"));
+    /// # Ok::<(), shiftwork::ConfigError>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<ConfigWarning> {
+        let (core, max, growth) = (self.core_threads, self.max_threads, self.growth);
+        let growth_is_moot = match growth {
+            Growth::QueueFirst => false,
+            Growth::ThreadsFirst => core == max,
+            // Its target is never below one thread.
+            Growth::Adaptive => core.max(1) == max,
+        };
+        let none_retires = core == max && !self.core_timeout;
+        let never_full = self.queue_capacity.is_none();
+        [
+            growth_is_moot.then_some(Moot::Growth { growth, core, max }),
+            (none_retires && self.keep_alive != DEFAULT_KEEP_ALIVE).then_some(Moot::KeepAlive),
+            (core == 0 && self.core_timeout).then_some(Moot::CoreTimeout),
+            (never_full && self.overflow != Overflow::default()).then_some(Moot::Overflow),
+            (max == 1 && self.wake_order != WakeOrder::default()).then_some(Moot::WakeOrder),
+        ]
+        .into_iter()
+        .flatten()
+        .map(ConfigWarning)
+        .collect()
+    }
+
     /// Sets the thread counts from those that the user gave, deriving one that is missing.
     pub(crate) fn with_threads(mut self, core: Option<usize>, max: Option<usize>) -> Self {
         (self.core_threads, self.max_threads) = match (core, max) {
@@ -179,5 +215,46 @@ impl Error for ConfigError {}
 impl From<ConfigError> for std::io::Error {
     fn from(error: ConfigError) -> Self {
         Self::new(std::io::ErrorKind::InvalidInput, error)
+    }
+}
+
+/// A valid setting that has no effect, from [`Config::warnings`]. The message names the fields and the cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigWarning(Moot);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Moot {
+    Growth { growth: Growth, core: usize, max: usize },
+    KeepAlive,
+    CoreTimeout,
+    Overflow,
+    WakeOrder,
+}
+
+impl fmt::Display for ConfigWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Moot::Growth { growth, core, max } => write!(
+                f,
+                "growth ({growth:?}) has no effect, because max_threads ({max}) leaves no room to \
+                 grow from core_threads ({core}): raise max_threads or leave growth out"
+            ),
+            Moot::KeepAlive => f.write_str(
+                "keep_alive has no effect, because core_threads equals max_threads and core \
+                 threads stay: turn core_timeout on, lower core_threads, or leave keep_alive out",
+            ),
+            Moot::CoreTimeout => f.write_str(
+                "core_timeout has no effect, because core_threads is 0 and every thread retires \
+                 already: leave core_timeout out",
+            ),
+            Moot::Overflow => f.write_str(
+                "overflow has no effect, because an unbounded queue never fills: \
+                 set a queue_capacity or leave overflow out",
+            ),
+            Moot::WakeOrder => f.write_str(
+                "wake_order has no effect, because max_threads is 1: \
+                 raise max_threads or leave wake_order out",
+            ),
+        }
     }
 }

@@ -30,6 +30,43 @@ watched!(
         }
     }
 
+    fn a_setting_with_no_effect_is_valid_and_warned_of() {
+        let new = ThreadPool::builder;
+        let cases: [(_, &[_]); 7] = [
+            (new().growth(Growth::Adaptive), &["growth (Adaptive)", "raise max_threads"]),
+            (new().growth(Growth::Adaptive).max_threads(1), &["growth", "max_threads (1)"]),
+            (new().growth(Growth::ThreadsFirst).threads(3), &["growth", "core_threads (3)"]),
+            (new().keep_alive(MS), &["keep_alive", "turn core_timeout on"]),
+            (new().core_threads(0).core_timeout(true), &["core_timeout", "core_threads is 0"]),
+            (new().overflow(Overflow::Block), &["overflow", "set a queue_capacity"]),
+            (new().threads(1).wake_order(WakeOrder::Oldest), &["wake_order", "max_threads"]),
+        ];
+        for (builder, words) in cases {
+            let warnings = builder.build().unwrap().config().warnings();
+            assert_eq!(warnings.len(), 1, "{words:?}: {warnings:?}");
+            let message = warnings[0].to_string();
+            assert!(words.iter().all(|word| message.contains(word)), "{message}");
+        }
+        let both = new().growth(Growth::Adaptive).keep_alive(MS).build().unwrap();
+        assert_eq!(both.config().warnings().len(), 2);
+    }
+
+    fn presets_and_settings_that_apply_give_no_warning() {
+        let new = ThreadPool::builder;
+        let built = [
+            new(),
+            new().growth(Growth::Adaptive).max_threads(2).keep_alive(MS),
+            new().core_timeout(true).keep_alive(MS),
+            new().core_threads(0).keep_alive(MS),
+            bounded(2, 0).overflow(Overflow::Block).wake_order(WakeOrder::Oldest),
+        ]
+        .map(|builder| builder.build().unwrap());
+        let presets = [ThreadPool::single(), ThreadPool::cached(), ThreadPool::elastic(1)];
+        for pool in built.iter().chain(&presets) {
+            assert_eq!(pool.config().warnings(), []);
+        }
+    }
+
     fn a_missing_thread_count_follows_from_the_other() {
         let counts = |builder: Builder| {
             let config = builder.build().unwrap().config();
@@ -75,8 +112,12 @@ watched!(
     fn both_limits_move_in_one_step_or_not_at_all() {
         let pool = bounded(2, 1).max_threads(4).build().unwrap();
         thread::scope(|scope| {
-            let mover = scope
-                .spawn(|| (0..500).for_each(|_| (resize(&pool, 8, 16), resize(&pool, 2, 4)).1));
+            let mover = scope.spawn(|| {
+                for _ in 0..500 {
+                    resize(&pool, 8, 16);
+                    resize(&pool, 2, 4);
+                }
+            });
             while !mover.is_finished() {
                 let config = pool.config();
                 assert_eq!(config.max_threads, 2 * config.core_threads);
