@@ -15,3 +15,5 @@ mod asynchronous {}
 mod operating {}
 #[doc = include_str!("../docs/moving.md")]
 mod moving {}
+#[doc = include_str!("../docs/limits.md")]
+mod limits {}

@@ -30,6 +30,29 @@ pub(crate) fn dispose<T>(value: T) {
     contain(|| drop(value));
 }
 
+/// A user's value that can be dropped anywhere without unwinding.
+pub(crate) struct Contained<T>(Option<T>);
+
+impl<T> Contained<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+
+    pub fn get(&self) -> &T {
+        self.0.as_ref().expect("only `into_inner` and `drop` take it")
+    }
+
+    pub fn into_inner(mut self) -> T {
+        self.0.take().expect("only `into_inner` and `drop` take it")
+    }
+}
+
+impl<T> Drop for Contained<T> {
+    fn drop(&mut self) {
+        dispose(self.0.take());
+    }
+}
+
 /// The text of a `panic!`, if it had one.
 pub(crate) fn message(payload: &(dyn Any + Send)) -> Option<&str> {
     let literal = payload.downcast_ref::<&str>().copied();

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
-use super::contain::{self, Payload};
+use super::contain::{self, Contained, Payload};
 
 /// Why a task gave no result. Only `Panicked` means that it started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,13 +59,36 @@ pub struct TaskError(Cause);
 
 enum Cause {
     Plain(ErrorKind),
-    Spawn(Arc<io::Error>),
+    Spawn(SpawnError),
     /// The mutex only makes the payload `Sync`.
     Panic(Box<Mutex<Payload>>),
 }
 
+/// Why a thread could not start. A spawner may have made it, so a panic in its destructor is contained.
+#[derive(Clone)]
+pub(crate) struct SpawnError(Arc<Contained<io::Error>>);
+
+impl SpawnError {
+    pub fn new(error: io::Error) -> Self {
+        Self(Arc::new(Contained::new(error)))
+    }
+
+    pub fn get(&self) -> &io::Error {
+        self.0.get()
+    }
+}
+
+impl From<SpawnError> for io::Error {
+    /// The error itself, unless tasks that failed with it share it.
+    fn from(error: SpawnError) -> Self {
+        Arc::try_unwrap(error.0).map(Contained::into_inner).unwrap_or_else(|shared| {
+            Self::new(shared.get().kind(), TaskError::spawn_failed(SpawnError(shared)))
+        })
+    }
+}
+
 impl TaskError {
-    pub(crate) fn spawn_failed(source: Arc<io::Error>) -> Self {
+    pub(crate) fn spawn_failed(source: SpawnError) -> Self {
         Self(Cause::Spawn(source))
     }
 
@@ -125,7 +148,7 @@ impl fmt::Debug for TaskError {
 impl Error for TaskError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match &self.0 {
-            Cause::Spawn(source) => Some(&**source),
+            Cause::Spawn(source) => Some(source.get()),
             _ => None,
         }
     }

@@ -2,59 +2,116 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::contain::dispose;
+use super::lock::Mutex;
 use super::sync::per_thread;
 
-/// Identifies a `WorkerLocal` by its allocation, which a `Weak` keeps from being reused.
-pub(crate) type Owner = Arc<dyn Any + Send + Sync>;
+/// The owners that have gone since a thread last looked.
+type Orphans = Mutex<Vec<u64>>;
 
-struct Stored {
-    owner: Weak<dyn Any + Send + Sync>,
-    value: Option<Box<dyn Any>>,
+/// Identifies a `WorkerLocal`. When it goes, it tells the threads that hold a value for it.
+pub(crate) struct Owner {
+    id: u64,
+    threads: Mutex<Vec<Weak<Orphans>>>,
 }
 
-impl Drop for Stored {
-    fn drop(&mut self) {
-        dispose(self.value.take());
+impl Owner {
+    pub fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self { id: NEXT.fetch_add(1, Ordering::Relaxed), threads: Mutex::default() }
+    }
+
+    fn enrol(&self, thread: &Arc<Orphans>) {
+        let mut threads = self.threads.lock();
+        if threads.len() == threads.capacity() {
+            threads.retain(|thread| thread.strong_count() > 0);
+            let kept = threads.len();
+            threads.reserve(kept);
+        }
+        threads.push(Arc::downgrade(thread));
     }
 }
 
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let threads = self.threads.lock();
+        threads.iter().filter_map(Weak::upgrade).for_each(|thread| thread.lock().push(self.id));
+    }
+}
+
+/// One owner's values on one thread: more than one after a nested use.
+#[derive(Default)]
+struct Values(Vec<Box<dyn Any>>);
+
+impl Drop for Values {
+    fn drop(&mut self) {
+        self.0.drain(..).rev().for_each(dispose);
+    }
+}
+
+struct Store {
+    values: BTreeMap<u64, Values>,
+    orphans: Option<Arc<Orphans>>,
+}
+
 per_thread! {
-    static STORE: RefCell<Vec<Stored>> = RefCell::new(Vec::new());
+    static STORE: RefCell<Store> = RefCell::new(Store { values: BTreeMap::new(), orphans: None });
 }
 
 /// Values are never dropped inside `change`, since their destructors may use the store.
-fn edit<R: Default>(change: impl FnOnce(&mut Vec<Stored>) -> R) -> R {
+fn edit<R: Default>(change: impl FnOnce(&mut Store) -> R) -> R {
     STORE.try_with(|store| change(&mut store.borrow_mut())).unwrap_or_default()
 }
 
 /// Takes out the value that `owner` put here last.
 pub(crate) fn take(owner: &Owner) -> Option<Box<dyn Any>> {
-    edit(|store| {
-        let index = store
-            .iter()
-            .rposition(|stored| std::ptr::addr_eq(stored.owner.as_ptr(), Arc::as_ptr(owner)))?;
-        store.remove(index).value.take()
-    })
+    edit(|store| store.values.get_mut(&owner.id)?.0.pop())
 }
 
 pub(crate) fn put(owner: &Owner, value: Box<dyn Any>) {
-    let stored = Stored { owner: Arc::downgrade(owner), value: Some(value) };
-    edit(|store| store.push(stored));
+    edit(|Store { values, orphans }| {
+        let first = || {
+            owner.enrol(orphans.get_or_insert_default());
+            Values::default()
+        };
+        values.entry(owner.id).or_insert_with(first).0.push(value);
+    });
 }
 
 /// Drops the values whose `WorkerLocal` is gone.
 pub(crate) fn sweep() {
-    let orphan = |store: &mut Vec<Stored>| {
-        let index = store.iter().position(|stored| stored.owner.strong_count() == 0)?;
-        Some(store.remove(index))
-    };
-    while edit(orphan).is_some() {}
+    while let Some(id) = edit(|store| store.orphans.as_ref()?.lock().pop()) {
+        drop(edit(|store| store.values.remove(&id)));
+    }
 }
 
 /// Drops every value.
 pub(crate) fn clear() {
-    while edit(Vec::pop).is_some() {}
+    while edit(|store| store.values.pop_last()).is_some() {}
+}
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_visits_only_the_owners_that_have_gone() {
+        let mut owners: Vec<_> = (0..100).map(|_| Owner::new()).collect();
+        owners.iter().for_each(|owner| put(owner, Box::new(())));
+        owners.truncate(97);
+        assert_eq!(edit(|store| store.orphans.as_ref().unwrap().lock().len()), 3);
+        sweep();
+        assert_eq!(edit(|store| store.values.len()), 97);
+    }
+
+    #[test]
+    fn an_owner_forgets_threads_that_have_ended() {
+        let owner = Owner::new();
+        (0..1_000).for_each(|_| owner.enrol(&Arc::default()));
+        assert!(owner.threads.lock().len() <= 4);
+    }
 }

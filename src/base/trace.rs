@@ -1,18 +1,20 @@
-//! The pool's side of the `tracing` feature. Without the feature, all of it compiles to nothing.
+//! The pool's own `tracing` events. Without the feature, all of it compiles to nothing.
 
-use super::error::ErrorKind;
+use super::config::ConfigWarning;
+use super::error::{ErrorKind, SpawnError};
 
 /// Something that an operator would want to hear of.
 #[cfg_attr(not(feature = "tracing"), allow(dead_code))]
 pub(crate) enum Notice {
     Rejected(ErrorKind),
     Panicked { task: Option<String> },
-    SpawnFailed(std::sync::Arc<std::io::Error>),
+    SpawnFailed(SpawnError),
+    Ineffective(ConfigWarning),
     Reconfigured { core: usize, max: usize, capacity: Option<usize> },
     Retargeted { threads: usize },
 }
 
-pub(crate) use sink::{Span, Tracer, is_on};
+pub(crate) use sink::{Tracer, is_on};
 
 #[cfg(not(feature = "tracing"))]
 mod sink {
@@ -21,19 +23,6 @@ mod sink {
 
     pub const fn is_on() -> bool {
         false
-    }
-
-    #[derive(Clone, Debug)]
-    pub enum Span {}
-
-    impl Span {
-        pub fn current() -> Option<Box<Self>> {
-            None
-        }
-
-        pub fn in_scope<R>(&self, _: impl FnOnce() -> R) -> R {
-            match *self {}
-        }
     }
 
     #[derive(Default)]
@@ -63,27 +52,6 @@ mod sink {
     #[inline]
     pub fn is_on() -> bool {
         LevelFilter::current() != LevelFilter::OFF
-    }
-
-    #[derive(Clone, Debug)]
-    pub struct Span(tracing::Span);
-
-    impl Span {
-        #[inline]
-        pub fn current() -> Option<Box<Self>> {
-            if is_on() { Self::look_up() } else { None }
-        }
-
-        /// Out of line, to keep the submitter's path short where there is no subscriber.
-        #[inline(never)]
-        fn look_up() -> Option<Box<Self>> {
-            let span = tracing::Span::current();
-            (!span.is_disabled()).then(|| Box::new(Self(span)))
-        }
-
-        pub fn in_scope<R>(&self, code: impl FnOnce() -> R) -> R {
-            self.0.in_scope(code)
-        }
     }
 
     /// When an event of one kind was last emitted, and how many have been held back since.
@@ -123,11 +91,14 @@ mod sink {
                     error!(target: TARGET, pool = pool(), task = task.as_deref().map(printable), suppressed, "task panicked");
                 }),
                 Notice::SpawnFailed(error) => self.spawns.pass(now, |suppressed| {
-                    warn!(target: TARGET, pool = pool(), %error, suppressed, "thread failed to start");
+                    warn!(target: TARGET, pool = pool(), error = %error.get(), suppressed, "thread failed to start");
                 }),
                 Notice::Retargeted { threads } => self.targets.pass(now, |suppressed| {
                     debug!(target: TARGET, pool = pool(), threads, suppressed, "pool resized itself");
                 }),
+                Notice::Ineffective(warning) => {
+                    warn!(target: TARGET, pool = pool(), %warning, "a setting has no effect");
+                }
                 Notice::Reconfigured { core, max, capacity } => {
                     info!(target: TARGET, pool = pool(), core, max, capacity, "pool reconfigured");
                 }

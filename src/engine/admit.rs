@@ -7,14 +7,17 @@ use super::{Engine, RunState};
 use crate::base::clock::Deadline;
 use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
-use crate::base::spin;
+use crate::base::{spin, stack};
 use crate::policy::admission::Admission;
 use crate::task::entry::Entry;
 use crate::task::header::{Header, Kind, Place};
-use crate::task::surroundings;
 
 /// A queue that takes the workers some microseconds to drain, however small its tasks.
 const LONG_QUEUE: usize = 256;
+
+/// Tasks that each run the next in place would hold a worker, and ever more stack, for good.
+/// At this depth the next is queued, past the capacity.
+const LONGEST_RELAY: usize = 1_024;
 
 /// What a call does when the pool has no room.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +86,7 @@ impl Engine {
         when_full: WhenFull,
     ) -> Result<(), Refused> {
         state.shed(&self.setup.clock);
+        state.leave_to_helpers();
         state.admit_waiters();
         self.start_watching(&mut state);
         let has_permit = when_full == WhenFull::UsePermit;
@@ -164,7 +168,7 @@ impl Engine {
         match (when_full, state.config.overflow) {
             (UsePermit, _) => state.accept(entry),
             _ if self.may_run_in_place(&entry) => self.run_in_place(state, entry),
-            (LeaveInLine, _) => _ = state.line.join(Waiter::Task(entry)),
+            (LeaveInLine, _) => _ = state.join_line(Waiter::Task(entry)),
             (Fail, _) | (FollowPolicy, Overflow::Reject) => return Err(state.refuse(entry, error)),
             (Wait(deadline), _) => return self.wait_for_room(state, entry, deadline),
             (FollowPolicy, Overflow::Block) => {
@@ -200,7 +204,7 @@ impl Engine {
             return Ok(());
         }
         let ticket = Ticket::new();
-        let key = state.line.join(Waiter::Caller(entry, ticket.clone()));
+        let key = state.join_line(Waiter::Caller(entry, ticket.clone()));
         let is_long = state.queue.len() >= LONG_QUEUE;
         drop(state);
         if is_long {
@@ -224,12 +228,14 @@ impl Engine {
     }
 
     fn run_in_place(&self, mut state: Locked<'_>, entry: Entry) {
+        let is_relay = stack::depth() >= LONGEST_RELAY && entry.kind() == Kind::Single;
+        if is_relay && self.own_seat().is_some() && state.limits.has_overdraft(state.load()) {
+            return state.accept(entry);
+        }
         state.stats.caller_runs += 1;
         let entry = state.release(entry, Place::Started);
         drop(state);
-        surroundings::afresh(Some(self.stop.clone()), || entry.run(self, |_, _| {}))
-            .publish()
-            .wake();
+        entry.run_here(self, Some(self.stop.clone()));
     }
 
     /// Accepts one task and throws one out, which may be the same.

@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 
 use super::Engine;
 use super::crew::Seat;
 use crate::base::contain::contain;
+use crate::base::stack;
 use crate::base::sync::per_thread;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,15 +39,14 @@ pub(super) enum Callee {
 per_thread! {
     /// Has no destructor, so it still answers while other thread-locals are being dropped.
     static STARTED_BY: Cell<Option<PoolId>> = Cell::new(None);
-    static WORKER: RefCell<Option<(Arc<Engine>, Arc<Seat>)>> = RefCell::new(None);
+    static WORKER: RefCell<Option<(Arc<Engine>, Option<Arc<Seat>>)>> = RefCell::new(None);
     static CALLS: RefCell<Vec<(PoolId, Callee)>> = RefCell::new(Vec::new());
 }
 
 impl Engine {
     /// The pool that this thread works for.
     pub fn current() -> Option<Arc<Self>> {
-        let engine = WORKER.try_with(|worker| Some(worker.borrow().as_ref()?.0.clone())).ok()??;
-        engine.setup.serves.as_ref().map_or(Some(engine.clone()), Weak::upgrade)
+        WORKER.try_with(|worker| Some(worker.borrow().as_ref()?.0.clone())).ok()?
     }
 
     /// Marks this thread as the pool's own, for the rest of its life.
@@ -55,15 +55,28 @@ impl Engine {
     }
 
     pub(super) fn as_worker(&self, seat: &Arc<Seat>, work: impl FnOnce()) {
-        WORKER.with(|worker| worker.replace(Some((self.shared(), seat.clone()))));
+        WORKER.with(|worker| worker.replace(Some((self.shared(), Some(seat.clone())))));
         work();
         WORKER.with(RefCell::take);
+    }
+
+    /// Runs user code on a helper. The caller has counted it in `State::delegated`.
+    pub(super) fn delegate(&self, code: impl FnOnce() + Send + 'static) {
+        let (engine, caller) = (self.shared(), crate::base::sync::thread::current().id());
+        self.helpers.run(Box::new(move || {
+            if crate::base::sync::thread::current().id() != caller {
+                engine.adopt_thread();
+                WORKER.with(|worker| worker.replace(Some((engine.clone(), None))));
+            }
+            engine.call(Callee::Hook, code);
+            engine.lock().delegated -= 1;
+        }));
     }
 
     /// This thread's seat, if it is one of this pool's workers.
     pub(super) fn own_seat(&self) -> Option<Arc<Seat>> {
         let seat = WORKER.try_with(|worker| match &*worker.borrow() {
-            Some((engine, seat)) if engine.id == self.id => Some(seat.clone()),
+            Some((engine, seat)) if engine.id == self.id => seat.clone(),
             _ => None,
         });
         seat.ok()?
@@ -72,7 +85,7 @@ impl Engine {
     /// Calls user code, and contains its panic.
     pub(super) fn call(&self, callee: Callee, code: impl FnOnce()) {
         let noted = CALLS.try_with(|calls| calls.borrow_mut().push((self.id, callee)));
-        contain(code);
+        stack::nest(|| contain(code));
         if noted.is_ok() {
             CALLS.with(|calls| calls.borrow_mut().pop());
         }

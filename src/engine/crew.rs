@@ -102,8 +102,6 @@ pub(super) struct Crew {
     spare: usize,
     leaving: usize,
     last_number: u64,
-    /// The last thread to leave. Each joins the one before, so joining this one joins them all.
-    pub last_out: Option<JoinHandle<()>>,
 }
 
 impl Crew {
@@ -287,12 +285,11 @@ impl Crew {
         self.enter(id, Phase::Arriving);
     }
 
-    /// Forgets a worker. Its thread must join the one returned.
+    /// Forgets a worker. Returns its thread.
     pub fn remove(&mut self, id: usize) -> Option<JoinHandle<()>> {
         self.enter(id, Phase::Leaving);
         self.leaving -= 1;
-        let thread = self.members.remove(id).thread?;
-        self.last_out.replace(thread)
+        self.members.remove(id).thread
     }
 }
 

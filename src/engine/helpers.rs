@@ -1,58 +1,113 @@
-//! A small inner pool that runs user code for the timer's thread. Its threads exist only while there is some.
+//! Threads for user code that must not run where it came up: the destructors and wakers of tasks
+//! that expire or are shed, and `on_stuck`. They exist only while there is such code.
+//!
+//! Any of it may block. So while some waits, one helper is always outside user code, and if the
+//! others make no progress it joins them and starts the next.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use super::context::Callee;
-use super::{Engine, Setup, WhenFull};
-use crate::base::config::{Config, Growth};
-use crate::task::entry::Entry;
-use crate::task::inline::Fitted;
+use slab::Slab;
 
-pub(super) struct Helpers<'a> {
-    owner: &'a Arc<Engine>,
-    pool: OnceCell<Arc<Engine>>,
+use super::reaper::Reaper;
+use crate::base::lock::Mutex;
+use crate::base::sync::thread::{Builder, JoinHandle};
+use crate::base::sync::{Condvar, MODELLED};
+use crate::base::system::{self, Cores};
+
+/// So many run at once without a stall.
+const EAGER: usize = 16;
+/// With no progress for this long, all that are running count as blocked.
+const STALL: Duration = Duration::from_millis(5);
+/// Spares a steady trickle a thread's start for each.
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+
+/// Must not unwind.
+type Callback = Box<dyn FnOnce() + Send>;
+
+pub(super) struct Helpers {
+    thread_name: String,
+    cores: Cores,
+    reaper: Arc<Reaper>,
+    state: Mutex<State>,
+    posted: Condvar,
 }
 
-impl<'a> Helpers<'a> {
-    /// So many destructors can be stuck before an expired task's handle waits for one.
-    const MAX: usize = 16;
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Callback>,
+    threads: Slab<JoinHandle<()>>,
+    running: usize,
+    taken: u64,
+    closed: bool,
+}
 
-    pub fn new(owner: &'a Arc<Engine>) -> Self {
-        Self { owner, pool: OnceCell::new() }
+impl Helpers {
+    pub fn new(thread_name: String, cores: Cores, reaper: Arc<Reaper>) -> Arc<Self> {
+        let (state, posted) = Default::default();
+        Arc::new(Self { thread_name, cores, reaper, state, posted })
     }
 
-    pub fn run(&self, code: impl FnOnce() + Send + 'static) {
-        let pool = self.pool.get_or_init(|| {
-            let config = Config {
-                growth: Growth::ThreadsFirst,
-                keep_alive: Duration::from_secs(1),
-                ..Config::default()
-            };
-            let setup = Setup {
-                name: Some(format!("{}-timer", self.owner.name)),
-                serves: Some(Arc::downgrade(self.owner)),
-                ..Setup::default()
-            };
-            Engine::new(config.with_threads(None, Some(Self::MAX)), setup)
-        });
-        let owner = self.owner.clone();
-        let job = Fitted::new(move || {
-            owner.adopt_thread();
-            owner.call(Callee::Hook, code);
-        });
-        // With no thread to be had, late is better than never.
-        if let Err(refused) = pool.admit(Entry::Plain(job.erase()), WhenFull::Fail) {
-            refused.entry.run(&**pool, |_, _| {}).publish().wake();
+    pub fn run(self: &Arc<Self>, callback: Callback) {
+        let mut state = self.state.lock();
+        if !self.keep_one_spare(&mut state) {
+            // With no thread to be had, late is better than never.
+            drop(state);
+            return callback();
+        }
+        state.queue.push_back(callback);
+        if state.queue.len() == 1 {
+            self.posted.notify_one();
         }
     }
 
-    pub fn close(self) {
-        if let Some(pool) = self.pool.get() {
-            pool.shutdown();
-            pool.terminated.wait();
-            pool.join_threads();
+    /// Returns whether there is a helper outside user code.
+    fn keep_one_spare(self: &Arc<Self>, state: &mut State) -> bool {
+        if state.threads.len() > state.running {
+            return true;
         }
+        let (helpers, key) = (self.clone(), state.threads.vacant_key());
+        let builder = Builder::new().name(self.thread_name.clone());
+        let thread = self.cores.pass_on(|| builder.spawn(move || helpers.serve(key)));
+        thread.map(|thread| state.threads.insert(thread)).is_ok()
+    }
+
+    fn serve(self: Arc<Self>, key: usize) {
+        system::show_name(&self.thread_name);
+        let (mut state, mut stalled, mut idle) = (self.state.lock(), false, false);
+        loop {
+            let may_run = state.running < EAGER || stalled || MODELLED;
+            if let Some(callback) = may_run.then(|| state.queue.pop_front()).flatten() {
+                (state.running, state.taken) = (state.running + 1, state.taken + 1);
+                if !state.queue.is_empty() && self.keep_one_spare(&mut state) {
+                    self.posted.notify_one();
+                }
+                drop(state);
+                callback();
+                (state, stalled, idle) = (self.state.lock(), false, false);
+                state.running -= 1;
+            } else if state.queue.is_empty() && (idle || state.closed) {
+                break;
+            } else {
+                let (had_work, taken) = (!state.queue.is_empty(), state.taken);
+                let waited =
+                    self.posted.wait_timeout(state, if had_work { STALL } else { KEEP_ALIVE });
+                let timeout;
+                (state, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
+                idle = timeout.timed_out() && !had_work;
+                stalled = timeout.timed_out() && had_work && state.taken == taken;
+            }
+        }
+        state.queue.shrink_to_fit();
+        state.threads.try_remove(key).into_iter().for_each(|thread| self.reaper.adopt(thread));
+    }
+
+    /// Lets every helper exit. No callback may be waiting, and none may come.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.closed = true;
+        self.reaper.keep(state.threads.drain());
+        self.posted.notify_all();
     }
 }

@@ -1,19 +1,19 @@
 //! The timer's thread. It starts on first need, and sleeps until the next thing is due.
 //!
-//! It runs no task. Destructors, `on_stuck` and a custom spawner may be slow, so they go to helpers.
+//! It runs no user code, which may be slow: all of that goes to helpers.
 
 use std::sync::Arc;
 
 use super::Engine;
 use super::cpu_meter::CpuMeter;
-use super::helpers::Helpers;
 use super::locked::Aftermath;
 use super::state::{Chore, State};
 use super::stuck::StuckWatch;
 use crate::base::clock::Deadline;
-use crate::base::error::{ErrorKind, TaskError};
+use crate::base::error::{ErrorKind, SpawnError, TaskError};
 use crate::base::parker::Parker;
 use crate::base::sync::thread::{Builder, JoinHandle};
+use crate::base::system;
 use crate::base::text::printable;
 use crate::task::entry::Entry;
 
@@ -79,14 +79,17 @@ impl Engine {
         }
         let (engine, parker) = (self.shared(), Arc::new(Parker::default()));
         let phase = Phase::Watching(parker.clone(), Deadline::Never);
-        let builder = Builder::new().name(format!("{}-timer", printable(&self.name)));
+        let builder = Builder::new().name(self.keeper_name());
         #[cfg(test)]
         let builder = self.setup.keeper_stack.into_iter().fold(builder, Builder::stack_size);
-        let thread = builder.spawn(move || engine.keep_time(&parker)).map_err(|error| {
-            let error = Arc::new(error);
-            state.count_spawn_failure(&error);
-            TaskError::spawn_failed(error)
-        })?;
+        let thread = self
+            .cores
+            .pass_on(|| builder.spawn(move || engine.keep_time(&parker)))
+            .map_err(|error| {
+                let error = SpawnError::new(error);
+                state.count_spawn_failure(&error);
+                TaskError::spawn_failed(error)
+            })?;
         (state.keeper.phase, state.keeper.thread) = (phase, Some(thread));
         Ok(())
     }
@@ -98,9 +101,13 @@ impl Engine {
         }
     }
 
+    fn keeper_name(&self) -> String {
+        format!("{}-timer", printable(&self.name))
+    }
+
     fn keep_time(self: Arc<Self>, parker: &Arc<Parker>) {
         self.adopt_thread();
-        let helpers = Helpers::new(&self);
+        system::show_name(&self.keeper_name());
         let (mut meter, mut cpu) = (CpuMeter::default(), None);
         loop {
             let mut state = self.lock();
@@ -113,27 +120,27 @@ impl Engine {
             let (finished, look) = (state.has_wound_down(), state.next_look());
             state.keeper.phase =
                 if finished { Phase::Leaving } else { Phase::Watching(parker.clone(), look) };
+            state
+                .abandoned
+                .extend(expired.into_iter().map(|entry| (entry, ErrorKind::Expired.into())));
+            state.leave_to_helpers();
             let mut after = Aftermath::default();
             state.unlock(&mut after);
-            if self.setup.spawner.is_some()
-                && after.chores.iter().any(|chore| matches!(chore, Chore::Launch(_)))
-            {
-                let engine = self.clone();
-                helpers.run(move || after.run(&engine));
-            } else {
-                after.run(&self);
-            }
-            for entry in expired {
-                let error = TaskError::from(ErrorKind::Expired);
-                if entry.has_destructor() {
-                    helpers.run(|| entry.abandon(error));
+            for chore in after.chores {
+                let is_harmless = matches!(chore, Chore::Unpark(_) | Chore::Delegate(..));
+                let (engine, after) =
+                    (self.clone(), Aftermath { chores: vec![chore], abandoned: Vec::new() });
+                if is_harmless {
+                    after.run(&self);
                 } else {
-                    entry.abandon(error);
+                    self.state.lock().delegated += 1;
+                    self.delegate(move || after.run(&engine));
                 }
             }
             for worker in stuck {
                 let engine = self.clone();
-                helpers.run(move || engine.call_on_stuck(&worker));
+                self.state.lock().delegated += 1;
+                self.delegate(move || engine.call_on_stuck(&worker));
             }
             if let Some(files) = files {
                 cpu = meter.read(files, self.setup.clock.now());
@@ -143,7 +150,6 @@ impl Engine {
             }
             self.setup.clock.park(parker, look);
         }
-        helpers.close();
         self.lock().keeper.phase = Phase::Gone;
     }
 }

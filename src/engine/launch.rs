@@ -8,7 +8,7 @@ use super::crew::{Phase, Purpose, Seat};
 use super::locked::Locked;
 use super::state::{Chore, State};
 use super::{Engine, RunState, cpu_meter};
-use crate::base::error::TaskError;
+use crate::base::error::{SpawnError, TaskError};
 use crate::base::sync::Ordering;
 use crate::base::sync::thread::{Builder, JoinHandle};
 use crate::base::text::printable;
@@ -63,7 +63,7 @@ impl Engine {
 
     /// Starts the thread for a reserved seat, and returns with the outcome recorded and the lock
     /// still held. On success the worker is `Arriving`, and moves only after the unlock.
-    pub(super) fn launch(&self, seat: &Arc<Seat>) -> (Locked<'_>, Result<(), Arc<io::Error>>) {
+    pub(super) fn launch(&self, seat: &Arc<Seat>) -> (Locked<'_>, Result<(), SpawnError>) {
         let spawned = self.spawn(seat);
         let mut state = self.lock();
         let lost = seat.lost.load(Ordering::Relaxed);
@@ -71,10 +71,11 @@ impl Engine {
         let outcome = match spawned {
             Ok(thread) if !lost => {
                 state.confirm(seat, thread);
+                self.start_watching(&mut state);
                 Ok(())
             }
             failed => {
-                let error = Arc::new(failed.err().unwrap_or_else(never_ran));
+                let error = SpawnError::new(failed.err().unwrap_or_else(never_ran));
                 state.crew.unreserve(seat);
                 state.note_spawn_failure(&error);
                 Err(error)
@@ -91,12 +92,13 @@ impl Engine {
         let work = Work(Some((self.shared(), seat.clone())));
         let work = move || work.run();
         let mut spawned = None;
-        self.call(Callee::Spawner, || {
+        let spawn = || {
             spawned = Some(match &self.setup.spawner {
                 Some(spawner) => spawner(builder, Box::new(work)),
                 None => builder.spawn(work),
             });
-        });
+        };
+        self.cores.pass_on(|| self.call(Callee::Spawner, spawn));
         spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")))
     }
 
@@ -110,7 +112,7 @@ impl Engine {
             seat.lost.store(true, Ordering::Relaxed);
             return;
         }
-        let error = Arc::new(never_ran());
+        let error = SpawnError::new(never_ran());
         if let Some(entry) = state.crew.take_mail(seat.id, Phase::Leaving) {
             state.abandon(entry, TaskError::spawn_failed(error.clone()));
         }
@@ -132,12 +134,7 @@ impl Engine {
         drop(state);
         let (state, outcome) = self.launch(&seat);
         drop(state);
-        // The error is shared only if queued tasks failed with it.
-        let own = |error| {
-            Arc::try_unwrap(error)
-                .unwrap_or_else(|error: Arc<io::Error>| io::Error::new(error.kind(), error))
-        };
-        outcome.map(|()| true).map_err(own)
+        outcome.map(|()| true).map_err(io::Error::from)
     }
 }
 
@@ -151,12 +148,12 @@ impl State {
         }
     }
 
-    pub(super) fn count_spawn_failure(&mut self, error: &Arc<io::Error>) {
+    pub(super) fn count_spawn_failure(&mut self, error: &SpawnError) {
         self.stats.spawn_failures += 1;
         self.emit(Notice::SpawnFailed(error.clone()));
     }
 
-    fn note_spawn_failure(&mut self, error: &Arc<io::Error>) {
+    fn note_spawn_failure(&mut self, error: &SpawnError) {
         self.chores.push(Chore::Dispose(error.clone()));
         self.count_spawn_failure(error);
         self.spawn_failed = true;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
+use super::context::Callee;
 use super::state::{Chore, State};
 use crate::base::clock::Clock;
-use crate::base::contain::dispose;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Event;
 use crate::base::sync::Ordering;
@@ -88,13 +88,14 @@ impl Engine {
     }
 
     pub(super) fn terminate(&self) {
+        self.helpers.close();
         self.call_on_terminated();
         let mut state = self.lock();
         state.run_state = RunState::Terminated;
         // Marked under the lock, so that `state` and `await_termination` always agree.
         let _woken_below = self.terminated.mark();
         drop(state);
-        self.terminated.wake();
+        self.call(Callee::Hook, || self.terminated.wake());
     }
 
     pub fn terminated(&self) -> Arc<Event> {
@@ -109,12 +110,10 @@ impl Engine {
         self.terminated.wait_until(clock, clock.after(timeout))
     }
 
-    /// Joins every thread that the pool started. It must have terminated.
-    pub fn join_threads(&self) {
-        let mut state = self.lock();
-        let threads = [state.crew.last_out.take(), state.keeper.thread.take()];
-        drop(state);
-        threads.into_iter().flatten().for_each(|thread| dispose(thread.join()));
+    /// Joins every thread that the pool started, unless that takes `timeout`. It must have terminated.
+    pub fn join_threads(&self, timeout: Duration) -> bool {
+        self.reaper.keep(self.state.lock().keeper.thread.take());
+        self.reaper.join_by(&self.setup.clock, self.setup.clock.after(timeout))
     }
 
     pub fn wait_idle(&self) {

@@ -1,8 +1,9 @@
-//! Submitters waiting for room, in arrival order.
+//! Submitters waiting for room, by priority and then in arrival order.
 //!
 //! A waiter leaves its task in the line, and whoever makes room moves that task on. So order does
 //! not depend on which waiter wakes first, and a slow waiter holds nobody up.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
 use crate::task::entry::Entry;
-use crate::task::header::{AtShutdown, Place};
+use crate::task::header::{AtShutdown, Header, Place};
 
 /// How a waiter learns its fate.
 pub(super) struct Ticket<R> {
@@ -40,12 +41,14 @@ pub(super) enum Waiter {
     Task(Entry),
     /// A timer that has fired. It is accepted already.
     Due(Entry),
-    Permit(Arc<Ticket<TaskError>>),
+    Permit(i32, Arc<Ticket<TaskError>>),
 }
+
+pub(super) type Key = (Reverse<i32>, u64);
 
 #[derive(Default)]
 pub(super) struct Line {
-    waiters: BTreeMap<u64, Waiter>,
+    waiters: BTreeMap<Key, Waiter>,
     arrivals: u64,
 }
 
@@ -59,21 +62,37 @@ impl Line {
     }
 
     /// Returns the key for `remove`.
-    pub fn join(&mut self, waiter: Waiter) -> u64 {
+    pub fn join(&mut self, waiter: Waiter) -> Key {
         self.arrivals += 1;
-        if let Waiter::Caller(entry, _) | Waiter::Task(entry) | Waiter::Due(entry) = &waiter {
-            entry.file_under(Place::Line, self.arrivals);
-        }
-        self.waiters.insert(self.arrivals, waiter);
-        self.arrivals
+        let priority = match &waiter {
+            Waiter::Caller(entry, _) | Waiter::Task(entry) | Waiter::Due(entry) => {
+                entry.file_under(Place::Line, self.arrivals);
+                entry.priority()
+            }
+            Waiter::Permit(priority, _) => *priority,
+        };
+        let key = (Reverse(priority), self.arrivals);
+        self.waiters.insert(key, waiter);
+        key
     }
 
-    pub fn remove(&mut self, key: u64) -> Option<Waiter> {
+    pub fn remove_task(&mut self, task: &Header) -> Option<Waiter> {
+        self.remove((Reverse(task.priority()), task.key()))
+    }
+
+    pub fn remove(&mut self, key: Key) -> Option<Waiter> {
         self.waiters.remove(&key)
     }
 }
 
 impl State {
+    pub fn join_line(&mut self, waiter: Waiter) -> Key {
+        if let Waiter::Caller(entry, _) | Waiter::Task(entry) = &waiter {
+            self.watch_age(entry);
+        }
+        self.line.join(waiter)
+    }
+
     /// Whether there is room for the first waiter. If it still waits then, it needs a new thread.
     pub fn line_has_room(&self) -> bool {
         // After a shutdown a permit cannot be used, so it must not keep a due timer waiting.
@@ -85,7 +104,7 @@ impl State {
         while self.line_has_room() {
             let has_place = self.crew.threads() > 0 && self.limits.places(self.load()) > 0;
             let Some(first) = self.line.waiters.first_entry() else { return };
-            if !has_place && !matches!(first.get(), Waiter::Permit(_)) {
+            if !has_place && !matches!(first.get(), Waiter::Permit(..)) {
                 return;
             }
             let waiter = first.remove();
@@ -102,7 +121,7 @@ impl State {
             Waiter::Caller(entry, ticket) => (Some(entry), Some(ticket.decide(None))),
             Waiter::Task(entry) => (Some(entry), None),
             Waiter::Due(entry) => return Some(entry),
-            Waiter::Permit(ticket) => (None, Some(ticket.decide(None))),
+            Waiter::Permit(_, ticket) => (None, Some(ticket.decide(None))),
         };
         self.chores.extend(notice);
         self.stats.accepted += u64::from(entry.is_some());
@@ -125,7 +144,7 @@ impl State {
                     _ = self.line.waiters.insert(key, waiter)
                 }
                 Waiter::Due(entry) => self.abandon(entry, error()),
-                Waiter::Permit(ticket) => {
+                Waiter::Permit(_, ticket) => {
                     let error = self.reject(error());
                     self.chores.push(ticket.decide(Some(error)));
                 }

@@ -48,6 +48,8 @@ impl<'a> Locked<'a> {
     pub fn unlock(&mut self, after: &mut Aftermath) {
         let Some(mut state) = self.state.take() else { return };
         let searcher = state.reconcile();
+        #[cfg(debug_assertions)]
+        state.check_invariants();
         if state.can_lend() {
             state.queue.lend(&mut self.engine.outlet.lock_brief().loan);
             state.lent = true;
@@ -96,7 +98,8 @@ impl Aftermath {
             for chore in mem::take(&mut self.chores) {
                 match chore {
                     Chore::Unpark(parker) => parker.unpark(),
-                    Chore::Set(event) => event.set(),
+                    Chore::Set(event) => engine.call(Callee::Hook, || event.set()),
+                    Chore::Delegate(entry, error) => engine.delegate(|| entry.abandon(error)),
                     Chore::Dispose(error) => dispose(error),
                     Chore::Emit(notice) => engine.emit(notice),
                     Chore::Launch(seat) => launch = Some(seat),

@@ -16,6 +16,8 @@ mod crew;
 pub(crate) mod dump;
 mod helpers;
 pub(crate) mod hooks;
+#[cfg(debug_assertions)]
+mod invariants;
 mod keeper;
 mod launch;
 mod lifecycle;
@@ -23,6 +25,7 @@ mod line;
 mod locked;
 mod overload;
 mod permits;
+mod reaper;
 mod run;
 mod settings;
 #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
@@ -49,16 +52,20 @@ pub(crate) use timers::Setting;
 
 use crate::base::clock::Clock;
 use crate::base::config::Config;
-use crate::base::contain::{Payload, contain};
+use crate::base::contain::Payload;
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
 use crate::base::sync::{AtomicBool, AtomicUsize};
+use crate::base::system::Cores;
+use crate::base::text::printable;
 use crate::base::trace::{self, Notice, Tracer};
 use crate::task::header::Header;
 use crate::task::{Help, Home};
-use context::PoolId;
+use context::{Callee, PoolId};
+use helpers::Helpers;
 use hooks::Hooks;
 use locked::{Locked, Outlet};
+use reaper::Reaper;
 use state::State;
 use timings::Timings;
 
@@ -71,8 +78,6 @@ pub(crate) struct Setup {
     pub hooks: Hooks,
     pub clock: Clock,
     pub records_timings: bool,
-    /// For the timer's helpers: the pool that they work for.
-    pub serves: Option<Weak<Engine>>,
     /// An impossible size makes the timer's thread fail to start.
     #[cfg(test)]
     pub keeper_stack: Option<usize>,
@@ -89,6 +94,10 @@ pub(crate) struct Engine {
     sheds: AtomicBool,
     timings: Option<Box<Mutex<Timings>>>,
     tracer: Tracer,
+    /// Those of the thread that built the pool.
+    cores: Cores,
+    helpers: Arc<Helpers>,
+    reaper: Arc<Reaper>,
     /// Set by `shutdown_now`: the interrupt of every running task.
     stop: Arc<Event>,
     terminated: Arc<Event>,
@@ -100,7 +109,13 @@ impl Engine {
     /// `config` must be valid.
     pub fn new(config: Config, mut setup: Setup) -> Arc<Self> {
         let id = PoolId::fresh();
-        Arc::new_cyclic(|me| Self {
+        let name = setup.name.take().unwrap_or_else(|| format!("pool-{id}"));
+        let (cores, reaper, warnings) =
+            (Cores::of_this_thread(), Arc::<Reaper>::default(), config.warnings());
+        let engine = Arc::new_cyclic(|me| Self {
+            helpers: Helpers::new(format!("{}-helper", printable(&name)), cores, reaper.clone()),
+            reaper,
+            cores,
             sheds: AtomicBool::new(config.shed_delay.is_some()),
             state: CachePadded::new(Mutex::new(State::new(config, &setup))),
             timings: setup.records_timings.then(|| Box::new(Mutex::new(Timings::new()))),
@@ -108,12 +123,14 @@ impl Engine {
             outlet: CachePadded::default(),
             me: me.clone(),
             id,
-            name: setup.name.take().unwrap_or_else(|| format!("pool-{id}")),
+            name,
             setup,
             stop: Arc::default(),
             terminated: Arc::default(),
             users: CachePadded::default(),
-        })
+        });
+        warnings.into_iter().for_each(|warning| engine.emit(Notice::Ineffective(warning)));
+        engine
     }
 
     pub fn name(&self) -> &str {
@@ -126,7 +143,7 @@ impl Engine {
 
     /// A subscriber is user code, so this is called with no lock held.
     fn emit(&self, notice: Notice) {
-        contain(|| self.tracer.emit(&self.name, &self.setup.clock, notice));
+        self.call(Callee::Hook, || self.tracer.emit(&self.name, &self.setup.clock, notice));
     }
 
     fn lock(&self) -> Locked<'_> {
@@ -155,6 +172,10 @@ impl Home for Engine {
 
     fn report_panic(&self, name: Option<&str>, payload: Payload) {
         self.call_on_panic(name, payload);
+    }
+
+    fn as_callback(&self, code: &mut dyn FnMut()) {
+        self.call(Callee::Hook, code);
     }
 
     fn clock(&self) -> &Clock {

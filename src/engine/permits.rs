@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::line::{Ticket, Waiter};
+use super::line::{Key, Ticket, Waiter};
 use super::state::State;
 use super::{Engine, RunState};
 use crate::base::error::{ErrorKind, TaskError};
@@ -10,7 +10,7 @@ use crate::base::event::Event;
 
 /// A place in the line for a permit. It must end in `redeem` or `leave_line`.
 pub(crate) struct Request {
-    key: u64,
+    key: Key,
     ticket: Arc<Ticket<TaskError>>,
 }
 
@@ -46,13 +46,16 @@ impl Engine {
     }
 
     /// `None` means that the caller holds a permit at once.
-    pub fn reserve(&self) -> Result<Option<Request>, TaskError> {
+    pub fn reserve(&self, priority: i32) -> Result<Option<Request>, TaskError> {
         let mut state = self.lock();
         match state.take_permit() {
             Ok(()) => Ok(None),
             Err(ErrorKind::Saturated) => {
                 let ticket = Ticket::new();
-                Ok(Some(Request { key: state.line.join(Waiter::Permit(ticket.clone())), ticket }))
+                Ok(Some(Request {
+                    key: state.line.join(Waiter::Permit(priority, ticket.clone())),
+                    ticket,
+                }))
             }
             Err(kind) => Err(state.reject(TaskError::from(kind))),
         }

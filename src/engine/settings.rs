@@ -27,6 +27,10 @@ impl Engine {
                 max: edited.max_threads,
                 capacity: edited.queue_capacity,
             });
+            edited
+                .warnings()
+                .into_iter()
+                .for_each(|warning| state.emit(Notice::Ineffective(warning)));
             state.apply(edited, &self.setup.clock);
             self.start_watching(state);
             // Each sleeper works out its deadline again, from when it first became idle.

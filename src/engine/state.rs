@@ -1,6 +1,5 @@
 //! Everything behind the state lock, and the rules that hold whenever that lock is free.
 
-use std::io;
 use std::sync::Arc;
 
 use super::admit::Refused;
@@ -14,7 +13,7 @@ use super::timers::ByTime;
 use super::{RunState, Setup};
 use crate::base::clock::Deadline;
 use crate::base::config::{Config, WakeOrder};
-use crate::base::error::TaskError;
+use crate::base::error::{SpawnError, TaskError};
 use crate::base::event::Event;
 use crate::base::parker::Parker;
 use crate::base::trace::{self, Notice};
@@ -55,6 +54,8 @@ pub(super) struct State {
     pub waking: usize,
     /// A thread failed to start, so the pool starts none by itself until a later call tries again.
     pub spawn_failed: bool,
+    /// Callbacks that helpers have yet to finish.
+    pub delegated: usize,
     /// What `wait_idle` callers wait on.
     pub at_rest: Option<Arc<Event>>,
     pub chores: Vec<Chore>,
@@ -68,8 +69,10 @@ pub(super) enum Chore {
     Set(Arc<Event>),
     Launch(Arc<Seat>),
     /// Holds a spawner's error, so that it is not dropped under the lock.
-    Dispose(Arc<io::Error>),
+    Dispose(SpawnError),
     Emit(Notice),
+    /// Resolves a task on a helper.
+    Delegate(Entry, TaskError),
     Terminate,
 }
 
@@ -99,6 +102,7 @@ impl State {
             permits: 0,
             nested: 0,
             waking: 0,
+            delegated: 0,
             spawn_failed: false,
             at_rest: None,
             chores: Vec::new(),
@@ -158,10 +162,21 @@ impl State {
         if priority != 0 || self.queue.has_ranked() {
             self.hand_off();
         }
-        if let (Entry::Tracked(task), Some(_)) = (&entry, self.config.shed_delay) {
+        self.watch_age(&entry);
+        self.append(priority, || entry);
+    }
+
+    pub fn watch_age(&mut self, entry: &Entry) {
+        if let (Entry::Tracked(task), Some(_)) = (entry, self.config.shed_delay) {
             task.header().sheddable_since().inspect(|&since| self.ages.insert(since, task));
         }
-        self.append(priority, || entry);
+    }
+
+    /// The tasks abandoned so far are not the caller's, so it must not wait for their destructors.
+    pub fn leave_to_helpers(&mut self) {
+        self.delegated += self.abandoned.len();
+        let delegate = |(entry, error)| Chore::Delegate(entry, error);
+        self.chores.extend(self.abandoned.drain(..).map(delegate));
     }
 
     /// Gives the free workers the tasks that they were about to take.
@@ -280,7 +295,11 @@ impl State {
     }
 
     fn try_terminate(&mut self) {
-        if self.run_state < RunState::Tidying && self.has_wound_down() && !self.keeper.is_alive() {
+        if self.run_state < RunState::Tidying
+            && self.has_wound_down()
+            && !self.keeper.is_alive()
+            && self.delegated == 0
+        {
             self.run_state = RunState::Tidying;
             self.chores.push(Chore::Terminate);
         }

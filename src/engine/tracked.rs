@@ -3,8 +3,9 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::base::trace::Span;
+use crate::base::span::Span;
 
+use super::context::Callee;
 use super::{Engine, Refused, WhenFull};
 use crate::base::clock::Deadline;
 use crate::base::sync::Ordering;
@@ -27,8 +28,11 @@ impl Engine {
         if self.timings.is_some() {
             options.get_or_insert_default().location = Some(Location::caller());
         }
-        if let Some(span) = Span::current() {
-            options.get_or_insert_default().span = Some(span);
+        let has_chosen = options
+            .as_ref()
+            .is_some_and(|options| options.span.as_ref().is_some_and(|span| span.is_chosen()));
+        if let Some(span) = Span::current().filter(|_| !has_chosen) {
+            options.get_or_insert_default().span = Some(Box::new(span));
         }
     }
 
@@ -86,7 +90,7 @@ impl Engine {
         when_full: WhenFull,
     ) -> TaskHandle<T> {
         if let Err(Refused { entry, error }) = self.admit(Entry::Tracked(task), when_full) {
-            entry.abandon(error);
+            self.call(Callee::Hook, || entry.abandon(error));
         }
         TaskHandle::new(cell, self)
     }

@@ -1,11 +1,13 @@
 //! Taking an unstarted task back out of the pool, to cancel it, hand it over, or let its joiner run it.
 
+use super::context::Callee;
 use super::crew::Phase;
 use super::line::Waiter;
 use super::locked::Locked;
 use super::state::State;
 use super::{Engine, RunState};
 use crate::base::error::{ErrorKind, TaskError};
+use crate::base::stack;
 use crate::queue::Position;
 use crate::task::entry::Entry;
 use crate::task::header::{Header, Kind, Place};
@@ -22,13 +24,13 @@ impl Engine {
             task.move_to(Place::InHand);
             state.stats.count_unrun(error.kind());
             drop(state);
-            timer.abandon(error);
+            self.call(Callee::Hook, || timer.abandon(error));
             return true;
         }
         let mut state = Locked::new(self, state);
         if task.place() == Place::Line && task.kind != Kind::Scheduled {
             // It was never accepted, so it is not counted.
-            let Some(Waiter::Task(entry)) = state.line.remove(task.key()) else { return false };
+            let Some(Waiter::Task(entry)) = state.line.remove_task(task) else { return false };
             state.abandon_uncounted(entry, error);
             return true;
         }
@@ -64,8 +66,9 @@ impl Engine {
         state.nested += 1;
         drop(state);
 
-        let finished =
-            surroundings::afresh(Some(self.stop.clone()), || self.run_task(seat.as_deref(), entry));
+        let finished = surroundings::afresh(Some(self.stop.clone()), || {
+            stack::nest(|| self.run_task(seat.as_deref(), entry))
+        });
 
         let mut state = self.lock();
         state.nested -= 1;
@@ -82,7 +85,7 @@ impl State {
     pub fn withdraw(&mut self, task: &Header) -> Option<Entry> {
         match task.place() {
             Place::Timer => Some(Entry::Tracked(self.timers.remove(task.key() as usize))),
-            Place::Line => self.line.remove(task.key()).and_then(|waiter| self.let_in(waiter)),
+            Place::Line => self.line.remove_task(task).and_then(|waiter| self.let_in(waiter)),
             Place::Queue => {
                 self.queue.remove(Position { priority: task.priority(), number: task.key() })
             }

@@ -11,9 +11,8 @@ use super::crew::{Phase, Seat};
 use super::locked::Aftermath;
 use super::run::Previous;
 use super::step::{Step, Streak};
-use crate::base::contain::dispose;
-use crate::base::locals;
 use crate::base::spin::{self, Core};
+use crate::base::{locals, stack, system};
 use crate::task::entry::{Entry, Published};
 use crate::task::surroundings;
 
@@ -23,6 +22,8 @@ const FULL_BATCH: usize = 128;
 impl Engine {
     pub(super) fn work(&self, seat: &Arc<Seat>) {
         self.adopt_thread();
+        stack::mark_top(self.setup.stack_size);
+        system::show_name(&self.thread_name(seat));
         self.as_worker(seat, || {
             self.call_on_thread_start();
             surroundings::afresh(Some(self.stop.clone()), || self.serve(seat));
@@ -50,10 +51,10 @@ impl Engine {
 
     /// The last thing that a worker's thread does for the pool.
     pub(super) fn leave(&self, seat: &Seat) {
-        let predecessor = self.lock().crew.remove(seat.id);
-        if let Some(thread) = predecessor {
-            // Only a custom spawner's own code can have panicked, and that has been reported.
-            dispose(thread.join());
+        let mut state = self.lock();
+        match state.crew.remove(seat.id) {
+            Some(thread) if !state.is_finished() => self.reaper.adopt(thread),
+            thread => self.reaper.keep(thread),
         }
     }
 

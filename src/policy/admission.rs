@@ -90,6 +90,11 @@ impl Limits {
         self.capacity.saturating_add(load.free).saturating_sub(load.backlog)
     }
 
+    /// Whether a task may be queued past the capacity: one for each worker may.
+    pub fn has_overdraft(self, load: Load) -> bool {
+        self.places(Load { free: load.free + load.threads, ..load }) > 0
+    }
+
     /// Whether to start a thread for tasks that are already here: the backlog, or a `stranded`
     /// waiter that has a right to room but found no place.
     pub fn wants_thread(self, load: Load, stranded: bool) -> bool {

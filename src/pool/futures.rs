@@ -14,7 +14,7 @@ use crate::task::handle::TaskHandle;
 use crate::task::header::{Kind, Options};
 
 impl PoolHandle {
-    /// Runs `task` on the pool, waiting for room in arrival order, whatever the policy.
+    /// Runs `task` on the pool, waiting its turn for room, whatever the policy.
     ///
     /// The task is submitted on the first poll. Dropping the future [cancels](TaskHandle::cancel)
     /// it; a task that is already running keeps its thread until it ends, so the limits hold.

@@ -11,6 +11,10 @@ use crate::base::config::Growth;
 use crate::base::sync::thread;
 use crate::engine::Engine;
 use crate::engine::dump::WorkerDump;
+use crate::task::Home;
+
+/// Even threads with nothing to drop take a moment to exit, and a pool that has terminated is given it.
+const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
 
 /// A pool of threads for blocking work.
 ///
@@ -100,8 +104,8 @@ impl ThreadPool {
     /// [`close`](Self::close) with a time limit.
     ///
     /// It gives accepted tasks `drain` to finish. Then it drops those still queued, interrupts
-    /// those running, and gives them `grace`. The limit covers tasks and hooks, but not
-    /// `thread_local!` destructors, which run while the threads are joined.
+    /// those running, and gives them `grace`. The limit covers tasks, hooks and `thread_local!`
+    /// destructors.
     ///
     /// `Ok` means that the pool has stopped, not that every task ran. A [handle](PoolHandle::handle)
     /// taken beforehand shows how many were dropped, in [`drained`](crate::Stats::drained).
@@ -129,12 +133,12 @@ impl ThreadPool {
     }
 
     fn join_within(&self, timeout: Duration) -> bool {
-        let joinable =
-            !self.engine.termination_depends_on_caller() && self.await_termination(timeout);
-        if joinable {
-            self.engine.join_threads();
-        }
-        joinable
+        let clock = self.engine.clock();
+        let start = clock.now();
+        let left = || timeout.saturating_sub(clock.now() - start).max(LEAST_JOIN_TIME);
+        !self.engine.termination_depends_on_caller()
+            && self.await_termination(timeout)
+            && self.engine.join_threads(left())
     }
 }
 
@@ -180,6 +184,9 @@ impl CloseTimeout {
 impl fmt::Display for CloseTimeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "pool {:?} did not close in time", self.pool)?;
+        if self.workers.is_empty() {
+            f.write_str("; a hook or destructor, perhaps a thread-local's, is still running")?;
+        }
         self.workers.iter().try_for_each(|worker| write!(f, "; {worker}"))
     }
 }

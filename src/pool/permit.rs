@@ -12,7 +12,7 @@ use crate::task::handle::TaskHandle;
 use crate::task::header::{Kind, Options};
 
 impl PoolHandle {
-    /// Waits, in arrival order, for one unit of room. Use it to take a message from a socket or
+    /// Waits, by priority and then in arrival order, for one unit of room. Use it to take a message from a socket or
     /// broker only when the pool can have it.
     ///
     /// The future joins the line on its first poll, and dropping it passes its place on.
@@ -117,10 +117,11 @@ impl Future for Reserve {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if self.waiting.is_none() {
+            let priority = self.options.as_ref().map_or(0, |options| options.priority);
             self.waiting = self
                 .pool
                 .engine
-                .reserve()?
+                .reserve(priority)?
                 .map(|request| (Listener::new(request.decided()), request));
         }
         if let Some((decided, _)) = &mut self.waiting {

@@ -140,6 +140,17 @@ impl TaskBuilder<'_> {
         self
     }
 
+    /// Runs the task inside `span`, and not inside the submitter's. [`tracing::Span::none`] chooses none.
+    ///
+    /// A task keeps its span open, so a series that is started for a request should choose its own.
+    #[cfg(feature = "tracing")]
+    #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
+    pub fn span(mut self, span: tracing::Span) -> Self {
+        self.options.get_or_insert_default().span =
+            Some(Box::new(crate::base::span::Span::chosen(span)));
+        self
+    }
+
     /// As [`PoolHandle::execute`].
     ///
     /// # Errors

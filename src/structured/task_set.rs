@@ -1,6 +1,6 @@
 //! Many handles, yielded as their tasks end.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -42,6 +42,8 @@ pub struct TaskSet<T> {
     ended: Arc<Mutex<Ended>>,
     /// This thread has offered its help to the handles before this number.
     offered: Option<(thread::ThreadId, u64)>,
+    /// The timers among those, by when to offer again.
+    timers: BTreeSet<(Deadline, u64)>,
 }
 
 #[derive(Default)]
@@ -71,7 +73,13 @@ pub(super) type Numbered<T> = (u64, Result<T, TaskError>);
 impl<T> TaskSet<T> {
     /// An empty set.
     pub fn new() -> Self {
-        Self { handles: BTreeMap::new(), inserted: 0, ended: Arc::default(), offered: None }
+        Self {
+            handles: BTreeMap::new(),
+            inserted: 0,
+            ended: Arc::default(),
+            offered: None,
+            timers: BTreeSet::new(),
+        }
     }
 
     /// Adds a task.
@@ -133,20 +141,31 @@ impl<T> TaskSet<T> {
     fn offer_help(&mut self, deadline: Deadline) -> Deadline {
         let me = thread::current().id();
         let mut next = self.offered.filter(|&(thread, _)| thread == me).map_or(0, |(_, next)| next);
-        let mut next_offer = Deadline::Never;
-        for (&number, handle) in self.handles.range(next..) {
-            if !self.ended.lock().numbers.is_empty() || handle.clock().has_passed(deadline) {
+        while self.ended.lock().numbers.is_empty() {
+            let is_due = |&(due, number): &(Deadline, u64)| {
+                self.handles.get(&number).is_none_or(|timer| timer.clock().has_passed(due))
+            };
+            let number = if self.timers.first().is_some_and(is_due) {
+                self.timers.pop_first().map(|(_, number)| number)
+            } else {
+                self.handles.range(next..).next().map(|(&number, _)| number)
+            };
+            let Some(number) = number else { break };
+            let Some(handle) = self.handles.get(&number) else { continue };
+            if handle.clock().has_passed(deadline) {
+                // The next call starts afresh, so that it misses nothing.
+                next = 0;
                 break;
             }
+            next = next.max(number + 1);
             match handle.help() {
                 Help::Ran => break,
-                Help::NotBefore(due) => next_offer = next_offer.min(due),
-                Help::NotNeeded if next_offer == Deadline::Never => next = number + 1,
+                Help::NotBefore(due) => _ = self.timers.insert((due, number)),
                 Help::NotNeeded => {}
             }
         }
         self.offered = Some((me, next));
-        next_offer
+        self.timers.first().map_or(Deadline::Never, |&(due, _)| due)
     }
 
     fn wait_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {

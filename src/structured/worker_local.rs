@@ -27,13 +27,13 @@ use crate::base::locals::{self, Owner};
 /// ```
 pub struct WorkerLocal<T> {
     init: Arc<dyn Fn() -> T + Send + Sync>,
-    owner: Owner,
+    owner: Arc<Owner>,
 }
 
 impl<T: 'static> WorkerLocal<T> {
     /// `init` makes each thread's value. If that can fail, start from `None` and fill it in `with`.
     pub fn new(init: impl Fn() -> T + Send + Sync + 'static) -> Self {
-        Self { init: Arc::new(init), owner: Arc::new(()) }
+        Self { init: Arc::new(init), owner: Arc::new(Owner::new()) }
     }
 
     /// Lends this thread's value to `action`.

@@ -12,7 +12,7 @@ use super::header::Header;
 use crate::base::contain::{catch, contain, dispose};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::lock::Mutex;
-use crate::base::trace::Span;
+use crate::base::span::Span;
 
 /// How a task that started came to an end.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,9 +66,6 @@ pub(crate) trait Task: Send + Sync {
 
     /// Drops the closure unrun, and resolves the handle with `error`.
     fn abandon(&self, error: TaskError);
-
-    /// Whether `abandon` runs user code.
-    fn has_destructor(&self) -> bool;
 
     /// Lowers the interest in the outcome. If that has come and is no longer wanted, this drops a
     /// value, or returns an error.
@@ -159,7 +156,7 @@ impl<F: Work<T>, T: Send> Task for Cell<F, T> {
     fn run(&self) -> (Ending, Interest) {
         let outcome = catch(|| match self.swap_closure(Stage::Empty) {
             (closure, None) => closure.perform(),
-            (closure, Some(span)) => span.in_scope(|| closure.perform()),
+            (closure, Some(span)) => span.run(|| closure.perform()),
         })
         .map_err(TaskError::panicked);
         (Ending::of(&outcome), self.store(outcome))
@@ -170,10 +167,6 @@ impl<F: Work<T>, T: Send> Task for Cell<F, T> {
         contain(|| closure.forgo());
         dispose(span);
         self.header.done.set();
-    }
-
-    fn has_destructor(&self) -> bool {
-        mem::needs_drop::<F>()
     }
 
     fn relinquish(&self, remaining: Interest) -> Option<TaskError> {

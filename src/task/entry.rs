@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Home;
 use super::cell::{Ending, Interest, Task};
 use super::header::{Header, Kind, Place};
 use super::inline::InlineFn;
 use super::surroundings;
+use super::{Home, callback};
 use crate::base::contain::{catch, dispose};
 use crate::base::error::TaskError;
-use crate::base::event::Watchers;
+use crate::base::event::{Event, Watchers};
+use crate::base::stack;
 
 pub(crate) enum Entry {
     /// A closure with no handle and no options.
@@ -50,13 +51,6 @@ impl Entry {
         })
     }
 
-    pub fn has_destructor(&self) -> bool {
-        match self {
-            Self::Plain(_) => true,
-            Self::Tracked(task) => task.has_destructor(),
-        }
-    }
-
     pub fn kind(&self) -> Kind {
         self.header().map_or(Kind::Single, |header| header.kind)
     }
@@ -87,6 +81,12 @@ impl Entry {
                 Finished { ending, task: Some(task) }
             }
         }
+    }
+
+    /// Runs the task on a thread that did not take it from the queue, and resolves its handle.
+    pub fn run_here(self, home: &dyn Home, stop: Option<Arc<Event>>) {
+        let finished = surroundings::afresh(stop, || stack::nest(|| self.run(home, |_, _| {})));
+        callback(home, || finished.publish().wake());
     }
 
     /// Drops the closure unrun, and resolves the handle with `error`.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::cell::{Interest, Task, Yields};
 use super::header::{Header, Kind, Place};
-use super::{Help, Home};
+use super::{Help, Home, callback};
 use crate::base::clock::{Clock, Deadline};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Watch;
@@ -162,7 +162,7 @@ fn prevent(task: &(impl Task + ?Sized), home: &dyn Home) -> bool {
     }
     let claimed = header.claim_job(Place::InHand);
     if claimed {
-        task.abandon(TaskError::from(ErrorKind::Cancelled));
+        callback(home, || task.abandon(TaskError::from(ErrorKind::Cancelled)));
     }
     claimed
 }
@@ -172,7 +172,7 @@ pub(crate) fn cancel(task: &(impl Task + ?Sized), home: &dyn Home) -> Cancel {
     if prevent(task, home) {
         Cancel::Prevented
     } else if header.place() == Place::Started && !header.done.is_set() {
-        header.interrupt.set();
+        callback(home, || header.interrupt.set());
         Cancel::Requested
     } else {
         Cancel::TooLate

@@ -1,6 +1,6 @@
 //! The part of a tracked task that does not depend on its types.
 
-use crate::base::trace::Span;
+use crate::base::span::Span;
 use std::panic::Location;
 use std::time::{Duration, Instant};
 

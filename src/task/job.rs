@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::header::{Header, Place};
-use super::{Home, surroundings};
+use super::{Home, callback};
 use crate::base::error::{ErrorKind, TaskError};
 
 /// An unstarted task, handed out by [`shutdown_now`](crate::PoolHandle::shutdown_now) or to
@@ -42,7 +42,7 @@ impl Job {
     /// A panic goes to the task's handle or to `on_panic`, not to the caller.
     pub fn run(mut self) {
         if let Some(entry) = self.claim(Place::Started) {
-            surroundings::afresh(None, || entry.run(&*self.home, |_, _| {})).publish().wake();
+            entry.run_here(&*self.home, None);
         }
     }
 
@@ -68,7 +68,7 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         if let Some(entry) = self.claim(Place::InHand) {
-            entry.abandon(TaskError::from(self.if_dropped));
+            callback(&*self.home, || entry.abandon(TaskError::from(self.if_dropped)));
         }
     }
 }

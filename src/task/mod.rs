@@ -38,5 +38,14 @@ pub(crate) trait Home: Send + Sync {
     /// Takes a panic that no handle will collect.
     fn report_panic(&self, name: Option<&str>, payload: Payload);
 
+    /// Runs `code`, which may call wakers and destructors, as the pool runs its hooks.
+    fn as_callback(&self, code: &mut dyn FnMut());
+
     fn clock(&self) -> &Clock;
+}
+
+/// [`Home::as_callback`], for code that runs once.
+pub(crate) fn callback(home: &dyn Home, code: impl FnOnce()) {
+    let mut code = Some(code);
+    home.as_callback(&mut || code.take().into_iter().for_each(|code| code()));
 }

@@ -87,6 +87,9 @@ pub enum AfterPanic {
 ///
 /// Runs never overlap. Each is a [scheduled](PoolHandle::schedule) task, with its own hooks and counts.
 /// Runs wait for a worker like any task, so a heartbeat needs a pool of its own.
+///
+/// With the feature `tracing`, a series keeps the span that it was started in open until it ends.
+/// `pool.task().span(..)` chooses another, or none.
 #[derive(Clone, Debug)]
 #[must_use = "a series does nothing until `start`"]
 pub struct Periodic<'pool> {

@@ -2,6 +2,9 @@
 
 use std::sync::LazyLock;
 
+use tracing::span::Attributes;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+
 use super::*;
 
 struct Sink(Log<String>);
@@ -65,5 +68,110 @@ watched!(
             assert!((1..=start.elapsed().as_secs() + 1).contains(&count), "{message}: {ours:#?}");
         }
         assert!(ours.iter().all(|event| !event.trim_end().contains(char::is_control)));
+    }
+);
+
+/// Records the events and closed spans that reach one subscriber.
+struct Seen(Log<&'static str>);
+
+impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Seen {
+    fn on_event(&self, _: &tracing::Event<'_>, _: Context<'_, S>) {
+        self.0.push("event");
+    }
+
+    fn on_new_span(&self, _: &Attributes<'_>, _: &tracing::Id, _: Context<'_, S>) {
+        self.0.push("open");
+    }
+
+    fn on_follows_from(&self, _: &tracing::Id, _: &tracing::Id, _: Context<'_, S>) {
+        self.0.push("follows");
+    }
+
+    fn on_close(&self, _: tracing::Id, _: Context<'_, S>) {
+        self.0.push("close");
+    }
+}
+
+/// Runs `code` under a subscriber of its own, beside the global one.
+fn scoped(code: impl FnOnce(&Log<&'static str>)) -> Vec<&'static str> {
+    LazyLock::force(&EVENTS);
+    let log = Log::new();
+    let subscriber = tracing_subscriber::registry().with(Seen(log.clone()));
+    tracing::subscriber::with_default(subscriber, || code(&log));
+    log.events()
+}
+
+fn in_two_spans<T>(code: impl FnOnce() -> T) -> T {
+    tracing::info_span!("outer").in_scope(|| tracing::info_span!("inner").in_scope(code))
+}
+
+fn relay(left: u32, done: std::sync::mpsc::Sender<()>) {
+    let _span = tracing::info_span!("step").entered();
+    if left > 0 {
+        let next = move || relay(left - 1, done);
+        PoolHandle::current().unwrap().schedule(Duration::ZERO, next).unwrap();
+    }
+}
+
+watched!(
+    fn a_task_reports_to_its_submitters_subscriber() {
+        let logs = || {
+            tracing::info!("working");
+            7
+        };
+        let in_spans = scoped(|_| {
+            let (pool, gate) = blocked(bounded(1, 1));
+            let task = in_two_spans(|| pool.submit(logs).unwrap());
+            gate.open();
+            assert_eq!(task.join().unwrap(), 7);
+        });
+        assert_eq!(in_spans, ["open", "open", "event", "close", "close"]);
+        let bare = scoped(|_| _ = ThreadPool::single().submit(logs).unwrap().join());
+        assert_eq!(bare, ["event"]);
+    }
+
+    fn the_spans_of_a_task_that_never_runs_close_where_they_opened() {
+        let events = scoped(|_| {
+            let (pool, _gate) = blocked(bounded(1, 1));
+            let task = in_two_spans(|| pool.submit(|| ()).unwrap());
+            std::thread::spawn(move || task.cancel()).join().unwrap();
+        });
+        assert_eq!(events, ["open", "open", "close", "close"]);
+    }
+
+    fn tasks_that_submit_one_another_keep_few_spans_open() {
+        let events = scoped(|_| {
+            let (pool, (done, finished)) = (ThreadPool::single(), std::sync::mpsc::channel());
+            pool.execute(|| relay(10_000, done)).unwrap();
+            finished.recv().unwrap_err();
+        });
+        let (mut open, mut most) = (0, 0);
+        for event in &events {
+            open += i32::from(*event == "open") - i32::from(*event == "close");
+            most = most.max(open);
+        }
+        assert!(open == 0 && (64..70).contains(&most), "{open} left, of at most {most}");
+        assert!(events.contains(&"follows"));
+    }
+);
+
+watched!(
+    fn a_series_can_leave_the_span_that_it_was_started_in() {
+        scoped(|log| {
+            let (pool, own) = (ThreadPool::single(), tracing::info_span!("own"));
+            in_two_spans(|| pool.task().span(tracing::Span::none()).fixed_rate(HOUR).start(|| ()))
+                .unwrap();
+            assert_eq!(log.events(), ["open", "open", "open", "close", "close"]);
+            let permit = pool.task().span(own.clone()).try_reserve().unwrap();
+            assert_eq!(in_two_spans(|| permit.submit(current)).join().unwrap(), own.id());
+        });
+    }
+
+    fn a_setting_with_no_effect_is_an_event() {
+        let events = LazyLock::force(&EVENTS);
+        let pool = bounded(2, 1).name("pointless").growth(Growth::Adaptive).build().unwrap();
+        pool.reconfigure(|_| ()).unwrap();
+        let is_ours = |event: &&String| event.contains("pointless") && event.contains("no effect");
+        assert_eq!(events.events().iter().filter(is_ours).count(), 2);
     }
 );

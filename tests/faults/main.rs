@@ -3,11 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bystanders;
 mod callbacks;
+mod depth;
 #[cfg(target_os = "linux")]
 mod exhaustion;
 mod reported;
 mod spawner;
+mod threads;
 
 /// Runs one case of a table, and names it if it fails or hangs.
 fn case(name: String, test: impl FnOnce() + Send + 'static) {

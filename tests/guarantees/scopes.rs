@@ -4,12 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::*;
 
-/// Never drops `value`, like `mem::forget`, but keeps its address: this leak is the test's, not the pool's.
-fn forget<T>(value: T) {
-    static KEPT: std::sync::Mutex<Vec<usize>> = std::sync::Mutex::new(Vec::new());
-    KEPT.lock().unwrap().push(Box::into_raw(Box::new(value)).expose_provenance());
-}
-
 watched!(
     fn scoped_tasks_borrow_and_wait_for_room_whatever_the_policy() {
         for policy in

@@ -1,8 +1,8 @@
 //! The calls. None blocks while it holds a permit or a place in line, so none may deadlock.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use shiftwork::*;
 
 use crate::ledger::{Ledger, Output, Record, Task};
 use crate::settings::{moment, pick, random_config};
-use crate::support::{HOUR, boom, on_drop, poll};
+use crate::support::{HOUR, boom, on_drop, poll, poll_with, waker};
 
 type Submitted = (Arc<Record>, TaskHandle<Output>);
 
@@ -36,7 +36,7 @@ pub fn from_task(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: 
 
 impl<'a> Caller<'a> {
     fn call(&mut self) {
-        match self.rng.u8(..20) {
+        match self.rng.u8(..22) {
             0..=2 => self.execute(),
             3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
             8 | 9 => self.run(),
@@ -47,6 +47,8 @@ impl<'a> Caller<'a> {
             14 => self.map(),
             15 => self.batch(),
             16 => self.task_set(),
+            17 => self.chain(),
+            18 => self.slow_callbacks(),
             _ => self.operate(),
         }
         self.ledger.check_limits(self.pool.stats());
@@ -315,6 +317,45 @@ impl<'a> Caller<'a> {
                 _ => Some(set.join_next().unwrap()),
             };
             assert_eq!(set.len() + usize::from(outcome.is_some()), before);
+        }
+    }
+
+    /// Tasks that each join, or else cancel, the one before.
+    fn chain(&mut self) {
+        let (links, mut last) = (if self.rng.u8(..40) == 0 { 3_000 } else { 4 }, None);
+        for _ in 0..links {
+            let (before, (record, task)) = (last.take(), self.ledger.task(self.rng, 0));
+            let link = move || {
+                before.map(TaskHandle::join);
+                task()
+            };
+            // A timer needs no room, so the chain is whole before its last link is joined.
+            let Some(handle) = record.admitted(self.pool.schedule(Duration::ZERO, link)) else {
+                return;
+            };
+            last = Some(handle.cancel_on_drop());
+        }
+        last.filter(|_| self.rng.bool()).map(TaskHandle::join);
+    }
+
+    /// A destructor and a waker that take their time, and wait for room in the pool.
+    fn slow_callbacks(&mut self) {
+        let [destructor, on_wake] = [(); 2].map(|()| {
+            let (pool, time) = (self.pool.clone(), moment(self.rng));
+            let task = Mutex::new(Some(self.ledger.task(self.rng, 0).1));
+            move || {
+                thread::park_timeout(time);
+                task.lock().unwrap().take().map(|task| pool.submit_timeout(task, time));
+            }
+        });
+        let ((record, task), capture) = (self.task(), on_drop(destructor));
+        let mut future = self.options().run(move || {
+            let _capture = capture;
+            task()
+        });
+        match poll_with(&mut future, &waker(on_wake)) {
+            Poll::Ready(outcome) => record.settle(outcome),
+            Poll::Pending => thread::park_timeout(moment(self.rng)),
         }
     }
 

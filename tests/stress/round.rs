@@ -20,6 +20,8 @@ pub fn run(seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let weather = Weather::random(&mut rng);
     let round = Round::new(&mut rng, weather);
+    // Alone, so that any call gets to be a pool's first.
+    calls::from_outside(&round.pool, &round.ledger, &mut rng);
     round.wave(&mut rng);
     round.close(&mut rng);
 }
@@ -99,6 +101,9 @@ impl Round {
             builder = builder
                 .on_discard(move |job| ledger.dispose_of(job, runs()))
                 .on_panic(|panic| assert_eq!(panic.message(), Some("boom")));
+        }
+        if rng.bool() {
+            builder = builder.on_stuck(moment(rng), |worker| assert_eq!(worker.tasks.len(), 1));
         }
         Self { pool: builder.build().unwrap(), ledger, counts }
     }

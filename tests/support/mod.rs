@@ -160,6 +160,12 @@ impl<F: FnOnce()> Drop for OnDrop<F> {
     }
 }
 
+/// Never drops `value`, like `mem::forget`, but keeps its address: this leak is the test's, not the pool's.
+pub fn forget<T>(value: T) {
+    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    KEPT.lock().unwrap().push(Box::into_raw(Box::new(value)).expose_provenance());
+}
+
 /// A task that only owns `capture`.
 pub fn holding<T: Send>(capture: T) -> impl FnOnce() + Send {
     move || drop(capture)

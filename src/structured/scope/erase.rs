@@ -5,8 +5,8 @@
 //! 1. A cell's only borrowed data are its closure and its outcome. Once it is *spent* (done, and
 //!    the outcome taken) both are gone, and what is left may be used and freed at any later time.
 //! 2. `launch` lists every erased cell in `members` before it returns or unwinds.
-//! 3. `enter` neither returns nor unwinds before `Members::finish` has returned, and that does
-//!    not unwind, and returns only when every listed cell is spent. This is straight-line code on
+//! 3. `enter` neither returns nor unwinds before `Members::finish` has returned, or the process
+//!    has aborted, and that returns only when every listed cell is spent. This is straight-line code on
 //!    the stack that owns the scope, so forgetting a handle, map or guard cannot skip it.
 //! 4. `launch` needs `&'scope self`, which exists only within the body, a scoped closure, or an
 //!    outcome. All of those end before `finish` stops looking for new members.
@@ -46,7 +46,11 @@ pub(super) fn enter<'env, R>(
         env: PhantomData,
     };
     let outcome = catch(|| body(&scope));
-    let failure = scope.members.finish(&pool.engine, Ending::of(&outcome));
+    // Unwinding now would free what tasks still borrow. The payload's destructor could unwind too.
+    let failure = match catch(|| scope.members.finish(&pool.engine, Ending::of(&outcome))) {
+        Ok(failure) => failure,
+        Err(_payload) => std::process::abort(),
+    };
     let value = outcome.unwrap_or_else(|payload| resume_unwind(payload));
     failure.map_or(Ok(value), Err)
 }

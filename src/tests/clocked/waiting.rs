@@ -153,3 +153,43 @@ watched!(
         assert_eq!(pool.stats().cancelled, 1);
     }
 );
+
+watched!(
+    fn waiters_of_every_kind_are_served_by_priority_and_then_in_order() {
+        let ((pool, clock), gate, log) =
+            (on_manual_clock(bounded(1, 0).overflow(Overflow::Block)), Gate::new(), Log::new());
+        gate.hold(&pool);
+        let mut runs = [1, 2].map(|_| pool.task().priority(-1).run(log.task("run")));
+        assert!(runs.iter_mut().all(|run| poll(run).is_pending()));
+        let task = log.task("blocked");
+        let blocked = lined_up(&pool, |pool| pool.execute(task).unwrap());
+        pool.task().priority(1).schedule(SECOND, log.task("timer")).unwrap();
+        clock.advance(SECOND);
+        eventually(|| pool.stats().waiting == 4);
+        let mut reserve = pool.task().priority(2).reserve();
+        assert!(poll(&mut reserve).is_pending());
+        gate.open();
+        futures::executor::block_on(reserve).unwrap().submit(log.task("permit"));
+        blocked.join().unwrap();
+        pool.wait_idle();
+        assert_eq!(log.events(), ["permit", "timer", "blocked", "run", "run"]);
+    }
+
+    fn tasks_are_shed_while_they_wait_for_room() {
+        let builder = bounded(1, 0).overflow(Overflow::Block).shed_delay(20 * MS);
+        let ((pool, clock), gate) = (on_manual_clock(builder), Gate::new());
+        gate.hold(&pool);
+        let mut late = pool.run(|| ());
+        assert!(poll(&mut late).is_pending());
+        let blocked = lined_up(&pool, |pool| failure(pool.submit(|| ()).unwrap().join()));
+        clock.advance(110 * MS);
+        let mut in_time = pool.run(|| ());
+        assert!(poll(&mut in_time).is_pending());
+        clock.advance(15 * MS);
+        gate.open();
+        assert_eq!(failure(futures::executor::block_on(late)), ErrorKind::Shed);
+        assert_eq!(blocked.join().unwrap(), ErrorKind::Shed);
+        futures::executor::block_on(in_time).unwrap();
+        assert_balanced(pool.stats());
+    }
+);

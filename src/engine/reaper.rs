@@ -1,0 +1,72 @@
+//! Joining a pool's threads, which takes as long as their `thread_local!` destructors.
+//!
+//! Only `close` may wait that long, so any other joining is done by a thread started for it.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::base::clock::{Clock, Deadline};
+use crate::base::contain::dispose;
+use crate::base::event::Event;
+use crate::base::lock::Mutex;
+use crate::base::sync::thread::{Builder, JoinHandle};
+
+/// A thread keeps its stack until it is joined, so no more than this many are left for `close`.
+const MOST_UNJOINED: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Reaper(Mutex<Vec<JoinHandle<()>>>);
+
+impl Reaper {
+    /// Takes on a thread that is exiting from a pool that goes on.
+    pub fn adopt(&self, thread: JoinHandle<()>) {
+        let mut threads = self.0.lock();
+        threads.push(thread);
+        if threads.len() > MOST_UNJOINED {
+            join_aside(&mut threads);
+        }
+    }
+
+    /// Takes on threads that are exiting from a pool that is closing.
+    pub fn keep(&self, threads: impl IntoIterator<Item = JoinHandle<()>>) {
+        self.0.lock().extend(threads);
+    }
+
+    /// Joins every thread, and returns whether that was done by `deadline`.
+    pub fn join_by(&self, clock: &Clock, deadline: Deadline) -> bool {
+        let mut threads = self.0.lock();
+        let is_timed = deadline != Deadline::Never && !threads.is_empty();
+        let joined = is_timed.then(|| join_aside(&mut threads)).flatten();
+        drop(threads);
+        let in_time = joined.is_none_or(|joined| joined.wait_until(clock, deadline));
+        if in_time {
+            join_all(&self.0);
+        }
+        in_time
+    }
+}
+
+fn join_all(threads: &Mutex<Vec<JoinHandle<()>>>) {
+    let threads = mem::take(&mut *threads.lock());
+    // Only a custom spawner's own code can have panicked, and that has been reported.
+    threads.into_iter().for_each(|thread| dispose(thread.join()));
+}
+
+/// Replaces `threads` with one that joins them and then sets the event, if one can start.
+fn join_aside(threads: &mut Vec<JoinHandle<()>>) -> Option<Arc<Event>> {
+    let batch = Arc::new(Mutex::new(mem::take(threads)));
+    let joined = Arc::new(Event::default());
+    let (theirs, done) = (batch.clone(), joined.clone());
+    let reaper = Builder::new().name("pool-reaper".into()).spawn(move || {
+        join_all(&theirs);
+        done.set();
+    });
+    match reaper {
+        Ok(reaper) => threads.push(reaper),
+        Err(_) => {
+            threads.append(&mut batch.lock());
+            return None;
+        }
+    }
+    Some(joined)
+}
