@@ -3,11 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use async_nats::jetstream::consumer::{PullConsumer, pull};
+use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::{self, stream};
+
+use crate::inbox::Inbox;
 
 /// How long a process may say nothing about a message before another is given it.
 pub const ACK_WAIT: Duration = Duration::from_secs(5);
+
+/// How often a message is delivered at most, whether its handler fails or its process dies.
+pub const DELIVERIES: i64 = 5;
 
 const SUBJECT: &str = "example.jobs";
 
@@ -40,12 +45,21 @@ impl Broker {
         Ok(())
     }
 
-    pub async fn consumer(&self) -> Result<PullConsumer> {
+    /// The inbox gives up once pulls have failed for `patience`.
+    pub async fn inbox(self, patience: Duration) -> Result<Inbox> {
         let config = pull::Config {
             durable_name: Some("workers".into()),
             ack_wait: ACK_WAIT,
+            max_deliver: DELIVERIES,
+            // No limit: messages that are backing off count towards it, and would hold up the rest.
+            // The pools already bound how many are in hand.
+            max_ack_pending: -1,
             ..Default::default()
         };
-        Ok(self.stream.get_or_create_consumer("workers", config).await?)
+        // Unlike `get_or_create_consumer`, this never leaves other settings in force.
+        let consumer = self.stream.create_consumer(config).await.context(
+            "cannot set up the consumer `workers` (if it has other settings, delete it)",
+        )?;
+        Ok(Inbox::new(self.stream, consumer, patience))
     }
 }

@@ -7,6 +7,8 @@
 //! ```
 
 mod broker;
+mod inbox;
+mod signals;
 mod worker;
 
 use std::num::NonZeroUsize;
@@ -17,6 +19,7 @@ use clap::{Parser, Subcommand};
 use shiftwork::ThreadPool;
 
 use broker::Broker;
+use worker::Times;
 
 #[derive(Parser)]
 #[command(about)]
@@ -34,8 +37,11 @@ enum Command {
     Publish {
         /// How many
         count: u64,
+        /// Text to put before each number; handling fails unless the whole is a number
+        #[arg(long, default_value = "")]
+        prefix: String,
     },
-    /// Handles messages; Ctrl-C finishes those in hand and exits
+    /// Handles messages; SIGTERM or Ctrl-C finishes those in hand and exits
     Work {
         /// How many messages to handle at once
         #[arg(long, default_value = "4")]
@@ -43,6 +49,12 @@ enum Command {
         /// How long each message takes
         #[arg(long, default_value_t = 50)]
         millis: u64,
+        /// How long a failed message waits to come again; this doubles each time
+        #[arg(long, default_value_t = 5000)]
+        back_off_millis: u32,
+        /// How long the server may be away before this exits with an error
+        #[arg(long, default_value_t = 60)]
+        patience_seconds: u64,
     },
 }
 
@@ -51,20 +63,25 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     let broker = Broker::connect(&options.server).await?;
     match options.command {
-        Command::Publish { count } => {
+        Command::Publish { count, prefix } => {
             for number in 1..=count {
-                broker.publish(number.to_string()).await?;
+                broker.publish(format!("{prefix}{number}")).await?;
             }
             eprintln!("published {count} messages");
         }
-        Command::Work { threads, millis } => {
+        Command::Work { threads, millis, back_off_millis, patience_seconds } => {
             // No queue here: a message waits at the broker, where any process can take it.
             let pool = ThreadPool::builder()
                 .name("jobs")
                 .threads(threads.get())
                 .queue_capacity(0)
                 .build()?;
-            worker::run(&pool, &broker.consumer().await?, Duration::from_millis(millis)).await?;
+            let inbox = broker.inbox(Duration::from_secs(patience_seconds)).await?;
+            let times = Times {
+                cost: Duration::from_millis(millis),
+                back_off: Duration::from_millis(back_off_millis.into()),
+            };
+            worker::run(&pool, inbox, times).await?;
             pool.shutdown();
             pool.terminated().await;
         }

@@ -2,57 +2,60 @@
 //! holds a message that it cannot start, and one that dies loses none.
 
 use std::io::{self, Write};
+use std::str;
 use std::time::Duration;
 
-use anyhow::Result;
-use async_nats::jetstream::consumer::PullConsumer;
+use anyhow::{Context, Result};
 use async_nats::jetstream::{AckKind, Message};
-use futures_util::TryStreamExt;
 use shiftwork::{PoolHandle, TaskHandle, interrupt};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::broker::ACK_WAIT;
+use crate::broker::{ACK_WAIT, DELIVERIES};
+use crate::inbox::Inbox;
+use crate::signals;
+
+pub struct Times {
+    /// How long each message takes.
+    pub cost: Duration,
+    /// The delay after a message's first failure. It doubles with each further one.
+    pub back_off: Duration,
+}
 
 /// Stands in for blocking work. Real work must be safe to repeat: delivery is at least once.
 fn handle(payload: &[u8], cost: Duration) -> Result<()> {
+    let number: u64 = str::from_utf8(payload)?.parse().context("not a number")?;
     interrupt::sleep(cost)?;
-    Ok(writeln!(io::stdout(), "handled {}", payload.escape_ascii())?)
+    Ok(writeln!(io::stdout(), "handled {number}")?)
 }
 
-pub async fn run(pool: &PoolHandle, consumer: &PullConsumer, cost: Duration) -> Result<()> {
+/// Works until a signal or an error, and in either case finishes the messages in hand.
+pub async fn run(pool: &PoolHandle, mut inbox: Inbox, times: Times) -> Result<()> {
+    let Times { cost, back_off } = times;
     let mut unsettled = JoinSet::new();
-    let stop = tokio::spawn(tokio::signal::ctrl_c());
-    loop {
-        let permit = pool.reserve().await?;
-        // Checked between pulls: abandoning one could strand a message until `ACK_WAIT` is up.
-        if stop.is_finished() {
-            break;
-        }
-        match pull(consumer).await {
-            Ok(Some(message)) => {
+    let stop = tokio::spawn(signals::stop()?);
+    let outcome = async {
+        loop {
+            let permit = pool.reserve().await?;
+            // Checked between pulls: abandoning one could strand a message until `ACK_WAIT` is up.
+            if stop.is_finished() {
+                return Ok(());
+            }
+            if let Some(message) = inbox.next().await? {
                 let payload = message.payload.clone();
-                unsettled.spawn(settle(message, permit.submit(move || handle(&payload, cost))));
+                let task = permit.submit(move || handle(&payload, cost));
+                unsettled.spawn(settle(message, task, back_off));
             }
-            Ok(None) => {}
-            Err(error) => {
-                eprintln!("cannot pull, trying again: {error}");
-                sleep(Duration::from_secs(1)).await;
-            }
+            while unsettled.try_join_next().is_some() {}
         }
-        while unsettled.try_join_next().is_some() {}
     }
+    .await;
     unsettled.join_all().await;
-    Ok(stop.await??)
-}
-
-async fn pull(consumer: &PullConsumer) -> Result<Option<Message>, async_nats::Error> {
-    let request = consumer.batch().max_messages(1).expires(Duration::from_secs(1));
-    request.messages().await?.try_next().await
+    outcome
 }
 
 /// Tells the broker how the task ended. If that fails, the message is simply delivered again.
-async fn settle(message: Message, mut task: TaskHandle<Result<()>>) {
+async fn settle(message: Message, mut task: TaskHandle<Result<()>>, back_off: Duration) {
     let outcome = loop {
         match timeout(ACK_WAIT / 3, &mut task).await {
             Ok(outcome) => break outcome.unwrap_or_else(|error| Err(error.into())),
@@ -62,12 +65,26 @@ async fn settle(message: Message, mut task: TaskHandle<Result<()>>) {
     };
     let reply = match outcome {
         Ok(()) => message.double_ack().await,
-        Err(error) => {
-            eprintln!("a message failed, and will come again: {error:#}");
-            message.ack_with(AckKind::Nak(Some(ACK_WAIT))).await
-        }
+        Err(error) => hand_back(&message, &error, back_off).await,
     };
     if let Err(error) = reply {
         eprintln!("cannot acknowledge: {error}");
     }
+}
+
+async fn hand_back(
+    message: &Message,
+    error: &anyhow::Error,
+    back_off: Duration,
+) -> Result<(), async_nats::Error> {
+    let info = message.info()?;
+    let number = info.stream_sequence;
+    if info.delivered >= DELIVERIES {
+        eprintln!("message {number} failed for the last time, and stays in the stream: {error:#}");
+        // The server counts the deliveries. `Term` would delete the message from a work queue.
+        return message.ack_with(AckKind::Nak(None)).await;
+    }
+    let delay = back_off * 2u32.pow(u32::try_from(info.delivered - 1)?);
+    eprintln!("message {number} failed, and will come again in {delay:?}: {error:#}");
+    message.ack_with(AckKind::Nak(Some(delay))).await
 }
