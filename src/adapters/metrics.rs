@@ -1,6 +1,7 @@
 //! Gauges, counters and histograms for the `metrics` facade, named after OpenTelemetry's executor convention.
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use metrics::{
     Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
@@ -9,11 +10,23 @@ use metrics::{
 use crate::base::text::printable;
 use crate::pool::{Builder, PoolHandle};
 
+/// The counters of all the pools ever published under each name. They are kept here, and not sent
+/// as increments, so that every recorder gets the whole count.
+static TOTALS: Mutex<BTreeMap<String, Vec<u64>>> = Mutex::new(BTreeMap::new());
+
+/// A limit that is too large to reach stands for none, and would flatten a graph.
+fn limit(most: usize) -> f64 {
+    if most < i32::MAX as usize { most as f64 } else { f64::INFINITY }
+}
+
 impl PoolHandle {
     /// Writes the pool's gauges and counters to the `metrics` recorder, labelled `pool`.
     ///
     /// The facade has no gauges that read themselves, so call this before each scrape, or on a timer.
     /// The names start with `executor.thread`, `executor.queue` and `executor.task`.
+    ///
+    /// Pools with one name share their counters, so a rebuilt pool carries on from what the last
+    /// one published. Publish once more after closing a pool, to count its last tasks.
     ///
     /// ```
     /// let scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
@@ -24,30 +37,37 @@ impl PoolHandle {
     /// ```
     #[cfg_attr(docsrs, doc(cfg(feature = "metrics")))]
     pub fn publish_metrics(&self) {
-        let (stats, config, labels) =
-            (self.stats(), self.config(), [("pool", printable(self.name()))]);
+        let (stats, config) = (self.stats(), self.config());
+        let labels = [("pool", printable(self.name()))];
         let gauges = [
             ("executor.thread.count", "Workers alive", stats.threads as f64),
             (
                 "executor.thread.core",
                 "Threads that stay when there is no work",
-                config.core_threads as f64,
+                limit(config.core_threads),
             ),
-            ("executor.thread.limit", "The configured most threads", config.max_threads as f64),
-            ("executor.thread.target", "The most threads allowed now", stats.target_threads as f64),
+            ("executor.thread.limit", "The configured most threads", limit(config.max_threads)),
+            ("executor.thread.target", "The most threads allowed now", limit(stats.target_threads)),
             ("executor.task.active", "Tasks running", stats.active as f64),
+            (
+                "executor.task.waiting",
+                "Calls and due timers waiting for room",
+                stats.waiting as f64,
+            ),
             ("executor.queue.size", "Tasks queued", stats.queued as f64),
             (
                 "executor.queue.capacity",
                 "The most tasks that may be queued",
-                config.queue_capacity.map_or(f64::INFINITY, |most| most as f64),
+                config.queue_capacity.map_or(f64::INFINITY, limit),
             ),
         ];
         for (name, help, value) in gauges {
             describe_gauge!(name, help);
             gauge!(name, &labels).set(value);
         }
-        for (what, count) in stats.counters() {
+        let counters = stats.counters();
+        let totals = self.add_to_totals(&counters.map(|(_, count)| count));
+        for ((what, _), total) in counters.into_iter().zip(totals) {
             let name = format!(
                 "executor.{}.{what}",
                 if what == "spawn_failures" { "thread" } else { "task" }
@@ -56,8 +76,23 @@ impl PoolHandle {
                 name.clone(),
                 format!("The pool's count of: {}", what.replace('_', " "))
             );
-            counter!(name, &labels).absolute(count);
+            counter!(name, &labels).absolute(total);
         }
+    }
+
+    /// Adds what is new in `counts` to the totals for the pool's name, and returns those.
+    fn add_to_totals(&self, counts: &[u64]) -> Vec<u64> {
+        let mut by_name = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut published = self.engine.published().lock().unwrap_or_else(PoisonError::into_inner);
+        let totals = by_name.entry(self.name().to_owned()).or_insert_with(|| vec![0; counts.len()]);
+        published.resize(counts.len(), 0);
+        for ((total, published), count) in totals.iter_mut().zip(&mut *published).zip(counts) {
+            // Another thread may have published a later reading first.
+            let new = count.saturating_sub(*published);
+            *published += new;
+            *total += new;
+        }
+        totals.clone()
     }
 }
 

@@ -98,6 +98,9 @@ pub(crate) struct Engine {
     cores: Cores,
     helpers: Arc<Helpers>,
     reaper: Arc<Reaper>,
+    /// The counters as they were last published.
+    #[cfg(feature = "metrics")]
+    published: std::sync::Mutex<Vec<u64>>,
     /// Set by `shutdown_now`: the interrupt of every running task.
     stop: Arc<Event>,
     terminated: Arc<Event>,
@@ -120,6 +123,8 @@ impl Engine {
             state: CachePadded::new(Mutex::new(State::new(config, &setup))),
             timings: setup.records_timings.then(|| Box::new(Mutex::new(Timings::new()))),
             tracer: Tracer::default(),
+            #[cfg(feature = "metrics")]
+            published: Default::default(),
             outlet: CachePadded::default(),
             me: me.clone(),
             id,
@@ -139,6 +144,11 @@ impl Engine {
 
     pub fn timings(&self) -> Option<Timings> {
         Some(self.timings.as_ref()?.lock().clone())
+    }
+
+    #[cfg(feature = "metrics")]
+    pub fn published(&self) -> &std::sync::Mutex<Vec<u64>> {
+        &self.published
     }
 
     /// A subscriber is user code, so this is called with no lock held.
