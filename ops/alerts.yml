@@ -18,6 +18,29 @@ groups:
           summary: "Pool {{ $labels.pool }} refuses or drops {{ $value | humanizePercentage }} of its tasks"
           description: Add threads if the tasks mostly wait, or processes if they mostly compute.
 
+      # Also sees calls that the pool never refuses itself: those that tower's load_shed gives up,
+      # or that run in their caller. A product, not a ratio, because the pool may accept nothing.
+      - alert: PoolOutOfRoom
+        expr: |
+          sum by (job, pool) (rate(executor_task_saturated_total[5m]))
+          > 0.05 * sum by (job, pool) (
+            rate(executor_task_accepted_total[5m]) + rate(executor_task_rejected_total[5m])
+            + rate(executor_task_caller_runs_total[5m])
+          )
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanize }} calls a second find no room in pool {{ $labels.pool }}"
+          description: Add threads or queue capacity, unless this back-pressure is intended.
+
+      - alert: PoolCallersWaiting
+        expr: executor_task_waiting > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} calls are waiting for room in pool {{ $labels.pool }}"
+          description: The pool's dump shows what is running. Unused permits take room too.
+
       - alert: PoolQueueNearlyFull
         expr: avg_over_time(executor_queue_size[5m]) / (executor_queue_capacity > 0) > 0.8
         for: 5m
@@ -40,22 +63,34 @@ groups:
         expr: |
           min_over_time(executor_task_active[5m]) > 0
           and rate(executor_task_completed_total[5m]) == 0
-          and (executor_queue_size > 0 or rate(executor_task_rejected_total[5m]) > 0)
+          and rate(executor_task_panicked_total[5m]) == 0
+          and (
+            executor_queue_size > 0 or executor_task_waiting > 0
+            or rate(executor_task_saturated_total[5m]) > 0
+            or rate(executor_task_rejected_total[5m]) > 0
+          )
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: "Pool {{ $labels.pool }} has more work but completes nothing"
           description: The pool's dump shows what each worker is running.
 
+      # Here and below, the second half sees what happened before the first scrape: increase cannot.
       - alert: PoolTasksPanicking
-        expr: increase(executor_task_panicked_total[10m]) > 0
+        expr: |
+          increase(executor_task_panicked_total[10m]) > 0
+          or (executor_task_panicked_total > 0
+            unless last_over_time(executor_task_panicked_total[1d] offset 10m))
         labels: { severity: warning }
         annotations:
           summary: "Tasks in pool {{ $labels.pool }} have panicked"
           description: The workers carry on. The messages are in the process's log.
 
       - alert: PoolCannotStartThreads
-        expr: increase(executor_thread_spawn_failures_total[10m]) > 0
+        expr: |
+          increase(executor_thread_spawn_failures_total[10m]) > 0
+          or (executor_thread_spawn_failures_total > 0
+            unless last_over_time(executor_thread_spawn_failures_total[1d] offset 10m))
         labels: { severity: critical }
         annotations:
           summary: "Pool {{ $labels.pool }} could not start a thread"

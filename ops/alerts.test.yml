@@ -1,0 +1,215 @@
+# Run with: promtool test rules ops/alerts.test.yml
+# Each pool is one case. Those in exp_samples must fire the alert, and the others must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: refused or dropped work
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_accepted_total{pool="refusing-all"}', values: 0x20 }
+      - { series: 'executor_task_rejected_total{pool="refusing-all"}', values: 0+60x20 }
+      - { series: 'executor_task_shed_total{pool="refusing-all"}', values: 0x20 }
+      - { series: 'executor_task_discarded_total{pool="refusing-all"}', values: 0x20 }
+      - { series: 'executor_task_expired_total{pool="refusing-all"}', values: 0x20 }
+      - { series: 'executor_task_accepted_total{pool="shedding"}', values: 0+600x20 }
+      - { series: 'executor_task_rejected_total{pool="shedding"}', values: 0x20 }
+      - { series: 'executor_task_shed_total{pool="shedding"}', values: 0+60x20 }
+      - { series: 'executor_task_discarded_total{pool="shedding"}', values: 0x20 }
+      - { series: 'executor_task_expired_total{pool="shedding"}', values: 0x20 }
+      - { series: 'executor_task_accepted_total{pool="discarding"}', values: 0+600x20 }
+      - { series: 'executor_task_rejected_total{pool="discarding"}', values: 0x20 }
+      - { series: 'executor_task_shed_total{pool="discarding"}', values: 0x20 }
+      - { series: 'executor_task_discarded_total{pool="discarding"}', values: 0+60x20 }
+      - { series: 'executor_task_expired_total{pool="discarding"}', values: 0x20 }
+      - { series: 'executor_task_accepted_total{pool="expiring"}', values: 0+600x20 }
+      - { series: 'executor_task_rejected_total{pool="expiring"}', values: 0x20 }
+      - { series: 'executor_task_shed_total{pool="expiring"}', values: 0x20 }
+      - { series: 'executor_task_discarded_total{pool="expiring"}', values: 0x20 }
+      - { series: 'executor_task_expired_total{pool="expiring"}', values: 0+60x20 }
+      - { series: 'executor_task_accepted_total{pool="refusing-few"}', values: 0+600x20 }
+      - { series: 'executor_task_rejected_total{pool="refusing-few"}', values: 0+6x20 }
+      - { series: 'executor_task_shed_total{pool="refusing-few"}', values: 0x20 }
+      - { series: 'executor_task_discarded_total{pool="refusing-few"}', values: 0x20 }
+      - { series: 'executor_task_expired_total{pool="refusing-few"}', values: 0x20 }
+      - { series: 'executor_task_accepted_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_rejected_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_shed_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_discarded_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_expired_total{pool="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolTurningWorkAway", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolTurningWorkAway", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="refusing-all"}', value: 1 }
+          - { labels: '{pool="shedding"}', value: 1 }
+          - { labels: '{pool="discarding"}', value: 1 }
+          - { labels: '{pool="expiring"}', value: 1 }
+
+  - name: calls that find no room
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_saturated_total{pool="behind-load-shed"}', values: 0+600x20 }
+      - { series: 'executor_task_accepted_total{pool="behind-load-shed"}', values: 0x20 }
+      - { series: 'executor_task_rejected_total{pool="behind-load-shed"}', values: 0x20 }
+      - { series: 'executor_task_caller_runs_total{pool="behind-load-shed"}', values: 0x20 }
+      - { series: 'executor_task_saturated_total{pool="running-in-callers"}', values: 0+60x20 }
+      - { series: 'executor_task_accepted_total{pool="running-in-callers"}', values: 0+540x20 }
+      - { series: 'executor_task_rejected_total{pool="running-in-callers"}', values: 0x20 }
+      - { series: 'executor_task_caller_runs_total{pool="running-in-callers"}', values: 0+60x20 }
+      - { series: 'executor_task_saturated_total{pool="seldom-full"}', values: 0+6x20 }
+      - { series: 'executor_task_accepted_total{pool="seldom-full"}', values: 0+600x20 }
+      - { series: 'executor_task_rejected_total{pool="seldom-full"}', values: 0x20 }
+      - { series: 'executor_task_caller_runs_total{pool="seldom-full"}', values: 0x20 }
+      - { series: 'executor_task_saturated_total{pool="one-burst"}', values: 0x15 900x4 }
+      - { series: 'executor_task_accepted_total{pool="one-burst"}', values: 0+60x20 }
+      - { series: 'executor_task_rejected_total{pool="one-burst"}', values: 0x20 }
+      - { series: 'executor_task_caller_runs_total{pool="one-burst"}', values: 0x20 }
+      - { series: 'executor_task_saturated_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_accepted_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_rejected_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_caller_runs_total{pool="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolOutOfRoom", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolOutOfRoom", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="behind-load-shed"}', value: 1 }
+          - { labels: '{pool="running-in-callers"}', value: 1 }
+
+  - name: waiting callers
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_waiting{pool="stuck"}', values: 100x20 }
+      - { series: 'executor_task_waiting{pool="bursty"}', values: 0x12 100x3 0 100x2 }
+      - { series: 'executor_task_waiting{pool="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolCallersWaiting", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolCallersWaiting", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="stuck"}', value: 1 }
+
+  - name: a full queue
+    interval: 1m
+    input_series:
+      - { series: 'executor_queue_size{pool="full"}', values: 9x20 }
+      - { series: 'executor_queue_capacity{pool="full"}', values: 10x20 }
+      - { series: 'executor_queue_size{pool="half-full"}', values: 5x20 }
+      - { series: 'executor_queue_capacity{pool="half-full"}', values: 10x20 }
+      - { series: 'executor_queue_size{pool="no-queue"}', values: 1x20 }
+      - { series: 'executor_queue_capacity{pool="no-queue"}', values: 0x20 }
+      - { series: 'executor_queue_size{pool="unbounded"}', values: 9000x20 }
+      - { series: 'executor_queue_capacity{pool="unbounded"}', values: Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolQueueNearlyFull", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolQueueNearlyFull", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="full"}', value: 1 }
+
+  - name: long waits in the queue
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_wait_seconds_bucket{pool="slow", le="1"}', values: 0+90x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="slow", le="2.5"}', values: 0+100x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="slow", le="+Inf"}', values: 0+100x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="seldom-slow", le="1"}', values: 0+999x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="seldom-slow", le="2.5"}', values: 0+1000x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="seldom-slow", le="+Inf"}', values: 0+1000x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="idle", le="1"}', values: 0+0x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="idle", le="2.5"}', values: 0+0x20 }
+      - { series: 'executor_task_wait_seconds_bucket{pool="idle", le="+Inf"}', values: 0+0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolQueueWaitHigh", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolQueueWaitHigh", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="slow"}', value: 1 }
+
+  - name: stuck workers
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_active{pool="with-a-queue"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="with-a-queue"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="with-a-queue"}', values: 0x20 }
+      - { series: 'executor_queue_size{pool="with-a-queue"}', values: 3x20 }
+      - { series: 'executor_task_active{pool="with-callers-waiting"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="with-callers-waiting"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="with-callers-waiting"}', values: 0x20 }
+      - { series: 'executor_queue_size{pool="with-callers-waiting"}', values: 0x20 }
+      - { series: 'executor_task_waiting{pool="with-callers-waiting"}', values: 100x20 }
+      - { series: 'executor_task_active{pool="behind-load-shed"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="behind-load-shed"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="behind-load-shed"}', values: 0x20 }
+      - { series: 'executor_task_saturated_total{pool="behind-load-shed"}', values: 0+60x20 }
+      - { series: 'executor_task_active{pool="refusing"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="refusing"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="refusing"}', values: 0x20 }
+      - { series: 'executor_task_rejected_total{pool="refusing"}', values: 0+60x20 }
+      - { series: 'executor_task_active{pool="one-long-task"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="one-long-task"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="one-long-task"}', values: 0x20 }
+      - { series: 'executor_queue_size{pool="one-long-task"}', values: 0x20 }
+      - { series: 'executor_task_waiting{pool="one-long-task"}', values: 0x20 }
+      - { series: 'executor_task_saturated_total{pool="one-long-task"}', values: 4x20 }
+      - { series: 'executor_task_rejected_total{pool="one-long-task"}', values: 4x20 }
+      - { series: 'executor_task_active{pool="busy"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="busy"}', values: 0+1x20 }
+      - { series: 'executor_task_panicked_total{pool="busy"}', values: 0x20 }
+      - { series: 'executor_queue_size{pool="busy"}', values: 3x20 }
+      - { series: 'executor_task_active{pool="panicking"}', values: 1x20 }
+      - { series: 'executor_task_completed_total{pool="panicking"}', values: 9x20 }
+      - { series: 'executor_task_panicked_total{pool="panicking"}', values: 0+60x20 }
+      - { series: 'executor_queue_size{pool="panicking"}', values: 3x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolStalled", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolStalled", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="with-a-queue"}', value: 1 }
+          - { labels: '{pool="with-callers-waiting"}', value: 1 }
+          - { labels: '{pool="behind-load-shed"}', value: 1 }
+          - { labels: '{pool="refusing"}', value: 1 }
+
+  - name: panics
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_panicked_total{pool="just-now"}', values: 0x15 1x4 }
+      - { series: 'executor_task_panicked_total{pool="before-first-scrape"}', values: _x15 1x5 }
+      - { series: 'executor_task_panicked_total{pool="long-ago"}', values: 0 1x19 }
+      - { series: 'executor_task_panicked_total{pool="back-after-a-gap"}', values: 1 _x15 1x4 }
+      - { series: 'executor_task_panicked_total{pool="never"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolTasksPanicking", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="just-now"}', value: 1 }
+          - { labels: '{pool="before-first-scrape"}', value: 1 }
+
+  - name: threads that fail to start
+    interval: 1m
+    input_series:
+      - { series: 'executor_thread_spawn_failures_total{pool="just-now"}', values: 0x15 1x4 }
+      - { series: 'executor_thread_spawn_failures_total{pool="before-first-scrape"}', values: _x15 1x5 }
+      - { series: 'executor_thread_spawn_failures_total{pool="long-ago"}', values: 0 1x19 }
+      - { series: 'executor_thread_spawn_failures_total{pool="back-after-a-gap"}', values: 1 _x15 1x4 }
+      - { series: 'executor_thread_spawn_failures_total{pool="never"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolCannotStartThreads", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="just-now"}', value: 1 }
+          - { labels: '{pool="before-first-scrape"}', value: 1 }
