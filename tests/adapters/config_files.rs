@@ -1,6 +1,23 @@
 //! `serde`. The files in `stored/` were written by released formats: never edit them.
 
+use ciborium::Value;
+use serde::de::value::{Error, MapDeserializer};
+use serde::de::{Deserialize, Deserializer, IntoDeserializer, Visitor};
+
 use super::*;
+
+/// Each field, with a value that is not its default.
+const FIELDS: [(&str, &str); 9] = [
+    ("core_threads", "999"),
+    ("max_threads", "999"),
+    ("keep_alive", "5s"),
+    ("core_timeout", "true"),
+    ("queue_capacity", "7"),
+    ("growth", "adaptive"),
+    ("overflow", "block"),
+    ("wake_order", "oldest"),
+    ("shed_delay", "5ms"),
+];
 
 fn read(toml: &str) -> Config {
     toml::from_str(toml).unwrap()
@@ -114,6 +131,9 @@ fn an_error_names_the_field_and_the_cure() {
         ("max_thread", "4", "`max_threads`"),
         ("keep_alive", "30", "with its unit"),
         ("keep_alive", "0", "with its unit"),
+        ("keep_alive", r#""""#, "with its unit"),
+        ("keep_alive", r#""1m 30""#, "with its unit"),
+        ("keep_alive", r#""1m s""#, "with its unit"),
         ("keep_alive", r#""5M""#, "minutes"),
         ("shed_delay", r#""-5s""#, "with its unit"),
         ("core_threads", "-1", "whole number"),
@@ -129,5 +149,78 @@ fn an_error_names_the_field_and_the_cure() {
             .unwrap_err()
             .to_string();
         assert!(message.contains(&format!("`{field}`")) && message.contains(cure), "{message}");
+    }
+}
+
+#[test]
+fn a_duration_that_overflows_is_an_error_that_names_the_field() {
+    for field in ["keep_alive", "shed_delay"] {
+        for text in [
+            "18446744073709551615s 1000ms",
+            "18446744073709551615s1000000000ns",
+            "500ms 18446744073709551615.5s",
+            "18446744073709551615s 999999999ns 1ns",
+            "18446744073709551615s 1s",
+            "18446744073709551616s",
+            "999999999999 years",
+        ] {
+            let error = toml::from_str::<Config>(&format!("{field} = '{text}'")).unwrap_err();
+            let message = error.message();
+            assert!(message.contains(&format!("`{field}`")), "{message}");
+            assert!(message.contains("too long"), "{message}");
+        }
+    }
+    assert_eq!(read("keep_alive = '18446744073709551614s 1000ms'").keep_alive.as_secs(), u64::MAX);
+}
+
+#[test]
+fn a_null_from_cbor_is_the_default_of_every_field() {
+    for (field, _) in FIELDS {
+        let mut bytes = Vec::new();
+        ciborium::into_writer(&Value::Map(vec![(field.into(), Value::Null)]), &mut bytes).unwrap();
+        assert_eq!(ciborium::from_reader::<Config, _>(&bytes[..]).unwrap(), Config::default());
+    }
+}
+
+/// A value from a format that keeps Rust's wrappers, as RON does.
+#[derive(Clone, Copy)]
+enum Wrapped {
+    Some(&'static str),
+    Newtype(&'static str),
+}
+
+impl<'de> Deserializer<'de> for Wrapped {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self {
+            Self::Some(text) => visitor.visit_some(text.into_deserializer()),
+            Self::Newtype(text) => visitor.visit_newtype_struct(text.into_deserializer()),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl IntoDeserializer<'_> for Wrapped {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+#[test]
+fn a_wrapped_value_reads_as_the_bare_one_in_every_field() {
+    for (field, text) in FIELDS {
+        let bare = read(&format!("{field} = '{text}'"));
+        assert_ne!(bare, Config::default());
+        for value in [Wrapped::Some(text), Wrapped::Newtype(text)] {
+            let table = MapDeserializer::new([(field, value)].into_iter());
+            assert_eq!(Config::deserialize(table).unwrap(), bare);
+        }
     }
 }

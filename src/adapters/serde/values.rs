@@ -30,7 +30,7 @@ macro_rules! visit_as_text {
     )*};
 }
 
-impl<T, P: Fn(&str) -> Result<T, String>> Visitor<'_> for Field<P> {
+impl<'de, T, P: Fn(&str) -> Result<T, String>> Visitor<'de> for Field<P> {
     type Value = Option<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -45,6 +45,18 @@ impl<T, P: Fn(&str) -> Result<T, String>> Visitor<'_> for Field<P> {
 
     fn visit_unit<E: de::Error>(self) -> Result<Option<T>, E> {
         Ok(None)
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Option<T>, E> {
+        Ok(None)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Option<T>, D::Error> {
+        self.deserialize(inner)
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Option<T>, D::Error> {
+        self.deserialize(inner)
     }
 
     visit_as_text!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
@@ -75,14 +87,35 @@ pub(super) fn capacity(text: &str) -> Result<Option<usize>, String> {
 
 pub(super) fn duration(text: &str) -> Result<Duration, String> {
     const CURE: &str = r#"write a number with its unit, such as "30s", "1m 30s" or "500ms""#;
-    if text.parse::<f64>().is_ok() {
+    const RANGE: &str = "it is too long, or finer than a nanosecond";
+    // To humantime, a bare "0" is a duration.
+    if !text.ends_with(char::is_alphabetic) {
         return Err(CURE.to_owned());
     }
     // To humantime, "5M" is five months.
     if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit == "M") {
         return Err(r#""M" is ambiguous: write "m" for minutes, or "months""#.to_owned());
     }
-    humantime::parse_duration(&text.to_lowercase()).map_err(|_| CURE.to_owned())
+    // humantime's own sum panics when a carry overflows the seconds, so it gets one term at a time.
+    terms(&text.to_lowercase()).try_fold(
+        Duration::ZERO,
+        |sum, term| match humantime::parse_duration(term) {
+            Ok(term) => sum.checked_add(term).ok_or_else(|| RANGE.to_owned()),
+            Err(humantime::DurationError::NumberOverflow) => Err(RANGE.to_owned()),
+            Err(_) => Err(CURE.to_owned()),
+        },
+    )
+}
+
+/// Cuts "1m 30s" after each unit.
+fn terms(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let unit = text.find(char::is_alphabetic)?;
+        let rest = text[unit..].trim_start_matches(char::is_alphabetic);
+        let term = &text[..text.len() - rest.len()];
+        text = rest;
+        Some(term)
+    })
 }
 
 pub(super) fn switch(text: &str) -> Result<bool, String> {
