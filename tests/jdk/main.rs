@@ -7,6 +7,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod citations;
 mod differences;
 mod generate;
 mod java;
