@@ -27,7 +27,11 @@ watched!(
         let log = Log::new();
         let queued = pool.submit(log.task("queued")).unwrap();
         let note = log.task("new");
-        assert_eq!(pool.submit(move || (note(), thread_name()).1).unwrap().join().unwrap(), "p-2");
+        let task = pool.submit(move || {
+            note();
+            thread_name()
+        });
+        assert_eq!(task.unwrap().join().unwrap(), "p-2");
         queued.join().unwrap();
         assert_eq!(log.events(), ["new", "queued"]);
     }
@@ -102,7 +106,11 @@ watched!(
         let (log, large) = (Log::new(), [7u64; 32]);
         let small = pool.execute(log.task(1)).unwrap_err();
         let note = log.task(large[0]);
-        let large = pool.execute(move || (note(), assert_eq!(large, [7; 32])).0).unwrap_err();
+        let large = pool.execute(move || {
+            note();
+            assert_eq!(large, [7; 32]);
+        });
+        let large = large.unwrap_err();
         assert_eq!(log.len(), 0);
         small.into_inner()();
         large.into_inner()();
@@ -121,8 +129,13 @@ watched!(
             pool.execute(holding([(); 3].map(|()| token.clone()))).unwrap();
             pool.execute(holding([(); 4].map(|()| token.clone()))).unwrap();
             let aligned = Aligned(token.clone());
-            pool.execute(move || assert_eq!(std::ptr::from_ref(&{ aligned }.0).addr() % 8, 0))
-                .unwrap();
+            pool.execute(move || {
+                // Borrowed where the closure holds it, and hidden so that the check is not folded away.
+                let address = std::hint::black_box(std::ptr::from_ref(&aligned)).addr();
+                assert_eq!(address % 64, 0);
+                assert!(Arc::strong_count(&aligned.0) > 1);
+            })
+            .unwrap();
             if !runs {
                 assert_eq!(pool.shutdown_now().len(), 5);
             }
