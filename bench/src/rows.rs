@@ -165,7 +165,8 @@ fn speed() -> Vec<Row> {
             "Hashing a tree of 20,000 small files",
             &["ms"],
             vec![
-                entrant(Shiftwork::NAME, checksum::on_shiftwork),
+                entrant("shiftwork, default window", || checksum::on_shiftwork(None)),
+                entrant("shiftwork, window 256", || checksum::on_shiftwork(Some(256))),
                 entrant(Rayon::NAME, checksum::on_rayon),
             ],
         ),
@@ -376,7 +377,8 @@ fn self_sizing() -> Vec<Row> {
                 overload::standing(overload::adaptive(), jobs, seconds)
             }),
             entrant(if jobs.len() == 1 { "best fixed size" } else { "fixed at 20" }, move || {
-                overload::standing(Shiftwork::new(jobs[0].best_size()), jobs, seconds.min(15))
+                let size = if let [job] = jobs { overload::best_fixed(*job) } else { 20 };
+                overload::standing(Shiftwork::new(size), jobs, seconds.min(15))
             }),
             entrant("tokio, max 256", move || {
                 overload::standing(Tokio::new(256), jobs, seconds.min(15))

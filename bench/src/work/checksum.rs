@@ -40,13 +40,14 @@ fn time(hash: impl FnOnce(&Path) -> Vec<Vec<u8>>) -> Vec<f64> {
     vec![start.elapsed().as_secs_f64() * 1e3]
 }
 
-pub fn on_shiftwork() -> Vec<f64> {
+pub fn on_shiftwork(window: Option<usize>) -> Vec<f64> {
     time(|root| {
         let pool = ThreadPool::builder().queue_capacity(256).build().unwrap();
-        pool.map(files(root), |path| line::line(&path).unwrap())
-            .window(256)
-            .map(Result::unwrap)
-            .collect()
+        let mut lines = pool.map(files(root), |path| line::line(&path).unwrap());
+        if let Some(window) = window {
+            lines = lines.window(window);
+        }
+        lines.map(Result::unwrap).collect()
     })
 }
 

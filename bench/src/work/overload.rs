@@ -58,8 +58,8 @@ impl Job {
         }
     }
 
-    /// About the best fixed size, on two cores.
-    pub fn best_size(self) -> usize {
+    /// An estimate of the best fixed size on two cores, around which `best_fixed` searches.
+    pub fn likely_size(self) -> usize {
         match self {
             Self::Mixed { cpu, asleep } => {
                 (2.0 * (cpu + asleep).div_duration_f64(cpu)).round() as usize
@@ -73,12 +73,16 @@ impl Job {
         match self {
             Self::Mixed { cpu, asleep } => {
                 let effort = Effort::of(cpu);
-                Box::new(move |running| (effort.spend_on(running), sleep(asleep)).1)
+                Box::new(move |running| {
+                    effort.spend_on(running);
+                    sleep(asleep);
+                })
             }
             Self::Permit { permits, held } => {
                 let semaphore = tokio::sync::Semaphore::new(permits);
                 Box::new(move |_| {
-                    (futures_lite::future::block_on(semaphore.acquire()), sleep(held)).1
+                    let _permit = futures_lite::future::block_on(semaphore.acquire());
+                    sleep(held);
                 })
             }
             Self::Service { knee, latency } => Box::new(move |running| {
@@ -88,11 +92,29 @@ impl Job {
     }
 }
 
-/// Keeps a backlog of `jobs`, changing between them every 5 s. The 3 s after each start or change are not measured.
-pub fn standing(pool: impl Pool, jobs: &[Job], seconds: u32) -> Vec<f64> {
+/// The fixed size that finishes most of `job` in a second's trial, from half to four times the likely one.
+pub fn best_fixed(job: Job) -> usize {
+    let mut sizes =
+        [2, 3, 4, 5, 6, 8, 16].map(|quarters| (job.likely_size() * quarters).div_ceil(4)).to_vec();
+    sizes.dedup();
+    let trial = |size| {
+        let pool = Shiftwork::new(size);
+        let points = keep_backlog(&pool, &[job], 1);
+        // Its backlog must not count in the next trial.
+        drop(pool.0.shutdown_now());
+        pool.0.close();
+        // The first step includes starting the threads.
+        points[1..].iter().map(|[_, rate]| rate).sum::<f64>()
+    };
+    let trials = sizes.into_iter().map(|size| (size, trial(size)));
+    trials.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
+}
+
+/// Keeps a backlog of `jobs`, changing between them every 5 s. Each step gives the tasks running and their rate.
+fn keep_backlog(pool: &impl Pool, jobs: &[Job], seconds: u32) -> Vec<[f64; 2]> {
     static RUNNING: AtomicU64 = AtomicU64::new(0);
     let tasks = &*Vec::leak(jobs.iter().map(|job| job.task()).collect());
-    let (start, mut submitted, mut done) = (Instant::now(), 0, 0);
+    let (start, mut submitted, mut done) = (Instant::now(), tally::total(), tally::total());
     let mut points = Vec::new();
     for step in 1..=seconds * 10 {
         while start.elapsed() < STEP * step {
@@ -111,6 +133,12 @@ pub fn standing(pool: impl Pool, jobs: &[Job], seconds: u32) -> Vec<f64> {
         let before = std::mem::replace(&mut done, tally::total());
         points.push([RUNNING.load(Relaxed) as f64, (done - before) as f64 / STEP.as_secs_f64()]);
     }
+    points
+}
+
+/// Measures a pool under a backlog of `jobs`, except for the 3 s after each start or change.
+pub fn standing(pool: impl Pool, jobs: &[Job], seconds: u32) -> Vec<f64> {
+    let points = keep_backlog(&pool, jobs, seconds);
     std::mem::forget(pool);
     let is_settled =
         |step: u32| if jobs.len() > 1 { step % PHASE >= SETTLING } else { step >= SETTLING };
@@ -125,7 +153,12 @@ pub fn standing(pool: impl Pool, jobs: &[Job], seconds: u32) -> Vec<f64> {
 /// Forty tasks that each wait for the last of them.
 pub fn dependent(pool: impl Pool) -> Vec<f64> {
     let all = Arc::new(Barrier::new(40));
-    let submit = |all: Arc<Barrier>| pool.execute(move || (all.wait(), tally::count()).1);
+    let submit = |all: Arc<Barrier>| {
+        pool.execute(move || {
+            all.wait();
+            tally::count();
+        })
+    };
     vec![tally::time(40, || std::iter::repeat_n(all, 40).for_each(submit)).as_secs_f64() * 1e3]
 }
 
