@@ -61,7 +61,11 @@ impl ThreadPool {
         Self::preset(Self::builder().threads(threads))
     }
 
-    /// One thread and an unbounded queue, so tasks run one at a time, in order.
+    /// One thread and an unbounded queue, so tasks of one priority start in the order of submission.
+    ///
+    /// The exception is a task that waits for another on this pool, as `join` does: it runs that one
+    /// inside itself, ahead of the queue. If A submits B and C and joins C, then C runs before B,
+    /// and before A ends.
     pub fn single() -> Self {
         Self::fixed(1)
     }
