@@ -36,10 +36,13 @@ pub(super) enum Callee {
     Spawner,
 }
 
+/// The pool that a thread works for, and its seat unless it is a helper.
+type Employer = (Arc<Engine>, Option<Arc<Seat>>);
+
 per_thread! {
     /// Has no destructor, so it still answers while other thread-locals are being dropped.
     static STARTED_BY: Cell<Option<PoolId>> = Cell::new(None);
-    static WORKER: RefCell<Option<(Arc<Engine>, Option<Arc<Seat>>)>> = RefCell::new(None);
+    static WORKER: RefCell<Option<Employer>> = RefCell::new(None);
     static CALLS: RefCell<Vec<(PoolId, Callee)>> = RefCell::new(Vec::new());
 }
 
