@@ -110,6 +110,8 @@ fn relay(left: u32, done: std::sync::mpsc::Sender<()>) {
     if left > 0 {
         let next = move || relay(left - 1, done);
         PoolHandle::current().unwrap().schedule(Duration::ZERO, next).unwrap();
+    } else {
+        done.send(()).unwrap();
     }
 }
 
@@ -143,7 +145,7 @@ watched!(
         let events = scoped(|_| {
             let (pool, (done, finished)) = (ThreadPool::single(), std::sync::mpsc::channel());
             pool.execute(|| relay(10_000, done)).unwrap();
-            finished.recv().unwrap_err();
+            finished.recv().unwrap();
         });
         let (mut open, mut most) = (0, 0);
         for event in &events {
