@@ -52,6 +52,7 @@ mod manual;
 mod policy;
 mod pool;
 mod queue;
+mod state;
 mod structured;
 mod task;
 mod timed;
@@ -71,20 +72,21 @@ mod tests;
 pub use adapters::tower::{BlockingService, ResponseFuture};
 pub use base::config::{Config, ConfigError, ConfigWarning, Growth, Overflow, WakeOrder};
 pub use base::error::{ErrorKind, Rejected, TaskError};
-pub use engine::RunState;
-pub use engine::dump::{Activity, Dump, TaskDump, WorkerDump};
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
-pub use engine::stats::Stats;
-pub use engine::timings::{Durations, Timings};
+pub use engine::report::{Activity, Dump, TaskDump, WorkerDump};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,
 };
+pub use state::lifecycle::RunState;
+pub use state::stats::Stats;
+pub use state::timings::{Durations, Timings};
 pub use structured::{
     InvokeAnyError, InvokeFailure, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet,
     WorkerLocal,
 };
-pub use task::handle::{Cancel, Canceller, TaskHandle};
+pub use task::handle::{Canceller, TaskHandle};
+pub use task::home::Cancel;
 pub use task::interrupt;
 pub use task::job::Job;
 pub use timed::{AfterPanic, Periodic, PeriodicHandle, SeriesEnd};

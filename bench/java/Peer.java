@@ -3,31 +3,62 @@ import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongConsumer;
+import java.util.function.LongFunction;
+import java.util.function.ToLongFunction;
 
-/** The benchmark's workloads on ThreadPoolExecutor. Timed work runs twice, and the first run warms the JVM. */
+/** The benchmark's workloads on the JDK's pools. Timed work first runs untimed, to warm the JVM. */
 public class Peer {
-    /** Counts its own tasks, so that they share no cache line. */
+    enum Kind { ThreadPoolExecutor, ForkJoinPool }
+
+    /** A sample ends at either limit, as on the Rust side. */
+    static final long SAMPLE_TASKS = 1_000_000, SAMPLE_NANOS = 250_000_000;
+
+    /** Each thread counts its own tasks, so that they share no cache line. */
+    static final Queue<AtomicLongArray> COUNTERS = new ConcurrentLinkedQueue<>();
+
+    /** The count, and a sink for results, go in the middle of a padded array. */
+    static AtomicLongArray newCells() {
+        var cells = new AtomicLongArray(32);
+        COUNTERS.add(cells);
+        return cells;
+    }
+
     static final class Worker extends Thread {
-        /** The count, and a sink for results, in the middle of a padded array. */
-        final AtomicLongArray cells = new AtomicLongArray(32);
+        final AtomicLongArray cells = newCells();
 
         Worker(Runnable work) {
             super(work);
             setDaemon(true);
-            WORKERS.add(this);
         }
     }
 
-    static final Queue<Worker> WORKERS = new ConcurrentLinkedQueue<>();
+    static final class ForkJoinWorker extends ForkJoinWorkerThread {
+        final AtomicLongArray cells = newCells();
+
+        ForkJoinWorker(ForkJoinPool pool) {
+            super(pool);
+        }
+    }
+
+    /** A thread that waits for a ForkJoinTask may run it. Only the main thread waits so. */
+    static final AtomicLongArray MAIN_CELLS = newCells();
 
     static void count(long result) {
-        Worker me = (Worker) Thread.currentThread();
-        me.cells.setPlain(17, result);
-        me.cells.lazySet(16, me.cells.getPlain(16) + 1);
+        Thread me = Thread.currentThread();
+        var cells = me instanceof Worker worker ? worker.cells : me instanceof ForkJoinWorker worker ? worker.cells : MAIN_CELLS;
+        cells.setPlain(17, result);
+        cells.lazySet(16, cells.getPlain(16) + 1);
     }
 
     static long total() {
-        return WORKERS.stream().mapToLong(worker -> worker.cells.get(16)).sum();
+        long total = 0;
+        for (var cells : COUNTERS) total += cells.get(16);
+        return total;
+    }
+
+    static long cpuNanos() {
+        var system = java.lang.management.ManagementFactory.getOperatingSystemMXBean();
+        return ((com.sun.management.OperatingSystemMXBean) system).getProcessCpuTime();
     }
 
     /** Submits from several threads, and returns the nanoseconds until exactly all the tasks have run. */
@@ -41,19 +72,30 @@ public class Peer {
             threads.get(i).start();
         }
         for (Thread thread : threads) thread.join();
+        awaitTotal(expected, start);
+        return System.nanoTime() - start;
+    }
+
+    static void awaitTotal(long expected, long start) {
         while (total() < expected) {
             if (System.nanoTime() - start > 120e9) throw new AssertionError("tasks were lost");
             LockSupport.parkNanos(250_000);
         }
         if (total() != expected) throw new AssertionError("tasks ran twice");
-        return System.nanoTime() - start;
     }
 
-    static ExecutorService fixed(int workers) {
+    /** For tasks that are never joined, for which ForkJoinPool's docs advise asyncMode. */
+    static ExecutorService forEvents(Kind kind, int workers) {
+        if (kind == Kind.ForkJoinPool) return new ForkJoinPool(workers, ForkJoinWorker::new, null, true);
         return Executors.newFixedThreadPool(workers, Worker::new);
     }
 
-    static ExecutorService bounded(int workers) {
+    static ExecutorService forJoins(Kind kind, int workers) {
+        if (kind == Kind.ForkJoinPool) return new ForkJoinPool(workers, ForkJoinWorker::new, null, false);
+        return Executors.newFixedThreadPool(workers, Worker::new);
+    }
+
+    static ExecutorService bounded(int workers, int capacity) {
         RejectedExecutionHandler block = (task, pool) -> {
             try {
                 pool.getQueue().put(task);
@@ -61,35 +103,104 @@ public class Peer {
                 throw new RejectedExecutionException(interrupted);
             }
         };
-        return new ThreadPoolExecutor(workers, workers, 0, TimeUnit.SECONDS, new ArrayBlockingQueue<>(1024), Worker::new, block);
+        return new ThreadPoolExecutor(workers, workers, 0, TimeUnit.SECONDS, new ArrayBlockingQueue<>(capacity), Worker::new, block);
     }
 
-    static ThreadPoolExecutor elastic(int max) {
+    static ExecutorService elastic(Kind kind, int max) {
+        if (kind == Kind.ForkJoinPool) {
+            return new ForkJoinPool(max, ForkJoinWorker::new, null, true, 0, max, 1, null, 500, TimeUnit.MILLISECONDS);
+        }
         var pool = new ThreadPoolExecutor(max, max, 500, TimeUnit.MILLISECONDS, new LinkedBlockingQueue<>(), Worker::new);
         pool.allowCoreThreadTimeOut(true);
         return pool;
     }
 
-    static double[] tiny(ExecutorService pool, int producers) throws Exception {
-        return new double[] {time(1_000_000, producers, a -> {
-            long b = a, c = a;
-            pool.execute(() -> count(a + b + c));
-        }) / 1e6};
+    /** Executes a task that captures so many bytes. Separate variables keep them in the task's own object. */
+    static LongConsumer capturing(ExecutorService pool, int bytes) {
+        return switch (bytes) {
+            case 0 -> n -> pool.execute(() -> count(0));
+            case 16 -> n -> {
+                long w0 = n, w1 = n;
+                pool.execute(() -> count(w0 + w1));
+            };
+            case 24 -> n -> {
+                long w0 = n, w1 = n, w2 = n;
+                pool.execute(() -> count(w0 + w1 + w2));
+            };
+            case 32 -> n -> {
+                long w0 = n, w1 = n, w2 = n, w3 = n;
+                pool.execute(() -> count(w0 + w1 + w2 + w3));
+            };
+            case 64 -> n -> {
+                long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n;
+                pool.execute(() -> count(w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7));
+            };
+            case 128 -> n -> {
+                long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n, w8 = n, w9 = n, w10 = n, w11 = n, w12 = n, w13 = n, w14 = n, w15 = n;
+                pool.execute(() -> count(w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7 + w8 + w9 + w10 + w11 + w12 + w13 + w14 + w15));
+            };
+            case 256 -> n -> {
+                long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n, w8 = n, w9 = n, w10 = n, w11 = n, w12 = n, w13 = n, w14 = n, w15 = n,
+                    w16 = n, w17 = n, w18 = n, w19 = n, w20 = n, w21 = n, w22 = n, w23 = n, w24 = n, w25 = n, w26 = n, w27 = n, w28 = n, w29 = n, w30 = n, w31 = n;
+                pool.execute(() -> count(w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7 + w8 + w9 + w10 + w11 + w12 + w13 + w14 + w15 +
+                    w16 + w17 + w18 + w19 + w20 + w21 + w22 + w23 + w24 + w25 + w26 + w27 + w28 + w29 + w30 + w31));
+            };
+            default -> n -> {
+                long[] words = new long[bytes / 8];
+                Arrays.fill(words, n);
+                pool.execute(() -> count(words[words.length - 1]));
+            };
+        };
     }
 
-    static double[] joins(ExecutorService pool, int batch, double nanosPerUnit) throws Exception {
-        long start = System.nanoTime(), tasks = 0;
-        for (; System.nanoTime() - start < 300e6; tasks += batch) {
-            List<Future<Long>> futures = new ArrayList<>(batch);
-            for (long number = 0; number < batch; number++) {
-                long a = number, b = a, c = a;
-                futures.add(pool.submit(() -> a + b + c));
-            }
+    /** Nanoseconds for each task, in rounds sized from the estimate `each` to fit the limits. */
+    static double rounds(long mostTasks, double each, int producers, LongConsumer submit) throws Exception {
+        long tasks = 0;
+        for (double nanos = 0; tasks < mostTasks && nanos < SAMPLE_NANOS; each = nanos / tasks) {
+            long round = Math.max(1_000, Math.min((long) ((SAMPLE_NANOS - nanos) / each), mostTasks - tasks));
+            round = (round + producers - 1) / producers * producers;
+            nanos += time(round, producers, submit);
+            tasks += round;
+        }
+        return each;
+    }
+
+    static double[] flood(int producers, LongConsumer submit) throws Exception {
+        // The first pass gets the code compiled, and the second tells how fast it then is.
+        double each = rounds(SAMPLE_TASKS / 5, Double.POSITIVE_INFINITY, producers, submit);
+        each = rounds(SAMPLE_TASKS, each, producers, submit);
+        return new double[] {rounds(SAMPLE_TASKS, each, producers, submit)};
+    }
+
+    /** Nanoseconds that pass, and of CPU, for each task. `read` must turn a result back into its task's number. */
+    static <T> double[] joins(int batch, LongFunction<Future<T>> submit, ToLongFunction<T> read) throws Exception {
+        long cpu = cpuNanos(), start = System.nanoTime(), tasks = 0;
+        for (; tasks < SAMPLE_TASKS && System.nanoTime() - start < SAMPLE_NANOS; tasks += batch) {
+            List<Future<T>> futures = new ArrayList<>(batch);
+            for (long number = 0; number < batch; number++) futures.add(submit.apply(number));
             for (int number = 0; number < batch; number++) {
-                if (futures.get(number).get() != 3L * number) throw new AssertionError("a wrong result");
+                if (read.applyAsLong(futures.get(number).get()) != number) throw new AssertionError("a wrong result");
             }
         }
-        return new double[] {(System.nanoTime() - start) / nanosPerUnit / tasks};
+        return new double[] {(double) (System.nanoTime() - start) / tasks, (double) (cpuNanos() - cpu) / tasks};
+    }
+
+    static double[] smallJoins(ExecutorService pool, int batch) throws Exception {
+        return warmed(() -> joins(batch, a -> {
+            long b = a, c = a;
+            return pool.submit(() -> a + b + c);
+        }, sum -> sum / 3));
+    }
+
+    static double[] largeJoins(ExecutorService pool, int batch) throws Exception {
+        return warmed(() -> joins(batch, n -> {
+            long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n, w8 = n, w9 = n, w10 = n, w11 = n, w12 = n, w13 = n, w14 = n, w15 = n;
+            return pool.submit(() -> {
+                long[] result = new long[16];
+                Arrays.fill(result, w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7 + w8 + w9 + w10 + w11 + w12 + w13 + w14 + w15);
+                return result;
+            });
+        }, result -> result[0] / 16));
     }
 
     static long spend(long rounds, long hash) {
@@ -97,7 +208,7 @@ public class Peer {
         return hash;
     }
 
-    static double[] sized(ExecutorService pool, long nanos) throws Exception {
+    static double[] sized(ExecutorService pool, int workers, long nanos) throws Exception {
         double fastest = Double.MAX_VALUE;
         for (int trial = 0; trial < 40; trial++) {
             fastest = Math.min(fastest, pool.submit(() -> {
@@ -106,16 +217,15 @@ public class Peer {
                 return System.nanoTime() - start;
             }).get());
         }
-        long rounds = Math.round(200_000 * nanos / fastest), tasks = Math.min(600_000_000 / nanos, 500_000);
-        double ideal = time(2, 1, seed -> pool.execute(() -> count(spend(50_000_000, seed)))) / 1e8 * rounds;
+        long rounds = Math.round(200_000 * nanos / fastest), tasks = Math.min(SAMPLE_NANOS * workers / nanos, 500_000);
+        double ideal = time(workers, 1, seed -> pool.execute(() -> count(spend(50_000_000, seed)))) / 5e7 / workers * rounds;
         double each = time(tasks, 1, number -> pool.execute(() -> count(spend(rounds, number)))) / tasks;
         return new double[] {each, 100 * (1 - ideal / each)};
     }
 
     static double[] paced(ExecutorService pool, int rate, int tasks) throws Exception {
         long[] delays = new long[tasks];
-        var system = (com.sun.management.OperatingSystemMXBean) java.lang.management.ManagementFactory.getOperatingSystemMXBean();
-        long cpu = system.getProcessCpuTime(), start = System.nanoTime();
+        long cpu = cpuNanos(), start = System.nanoTime();
         time(tasks, 1, number -> {
             long due = start + (number + 1) * 1_000_000_000L / rate;
             while (System.nanoTime() < due) {
@@ -124,10 +234,26 @@ public class Peer {
             long submitted = System.nanoTime();
             pool.execute(() -> count(delays[(int) number] = System.nanoTime() - submitted));
         });
-        cpu = system.getProcessCpuTime() - cpu;
+        cpu = cpuNanos() - cpu;
         Arrays.sort(delays);
         double[] all = {delays[tasks / 2] / 1e3, delays[tasks * 99 / 100] / 1e3, cpu / 1e3 / tasks};
         return rate <= 1000 ? all : Arrays.copyOf(all, 2);
+    }
+
+    static double[] loneAfterBurst(ExecutorService pool, int trials) {
+        long[] delays = new long[trials];
+        LongConsumer tiny = capturing(pool, 24);
+        for (int trial = 0; trial < trials; trial++) {
+            long expected = total() + 100;
+            for (long number = 0; number < 100; number++) tiny.accept(number);
+            awaitTotal(expected, System.nanoTime());
+            int slot = trial;
+            long submitted = System.nanoTime();
+            pool.execute(() -> count(delays[slot] = System.nanoTime() - submitted));
+            awaitTotal(expected + 1, submitted);
+        }
+        Arrays.sort(delays);
+        return new double[] {delays[trials / 2] / 1e3, delays[Math.round((trials - 1) * 0.99f)] / 1e3};
     }
 
     static Runnable sleeping(long millis) {
@@ -138,22 +264,20 @@ public class Peer {
         };
     }
 
-    static double[] coldStart() throws Exception {
-        ThreadPoolExecutor pool = elastic(256);
+    static double[] coldStart(ExecutorService pool) throws Exception {
         double nanos = time(1_000, 1, number -> pool.execute(sleeping(10)));
         pool.shutdown();
         pool.awaitTermination(1, TimeUnit.MINUTES);
         return new double[] {nanos / 1e6};
     }
 
-    static double[] trickle() throws Exception {
-        ThreadPoolExecutor pool = elastic(64);
-        time(64, 1, number -> pool.execute(sleeping(50)));
+    static double[] trickle(ExecutorService pool, int workers) throws Exception {
+        time(workers, 1, number -> pool.execute(sleeping(50)));
         time(120, 1, number -> {
             LockSupport.parkNanos(10_000_000);
             pool.execute(() -> count(0));
         });
-        return new double[] {pool.getPoolSize()};
+        return new double[] {pool instanceof ForkJoinPool forkJoin ? forkJoin.getPoolSize() : ((ThreadPoolExecutor) pool).getPoolSize()};
     }
 
     static double[] warmed(Callable<double[]> work) throws Exception {
@@ -161,22 +285,31 @@ public class Peer {
         return work.call();
     }
 
+    /** The arguments are the kind of pool, its workers, a workload, and that workload's numbers. */
     public static void main(String[] arguments) throws Exception {
-        int[] numbers = Arrays.stream(arguments).skip(1).mapToInt(Integer::parseInt).toArray();
-        int workers = numbers.length > 1 ? numbers[1] : 2;
-        ExecutorService pool = arguments[0].equals("bounded") ? bounded(workers) : fixed(workers);
-        System.out.println(Arrays.toString(switch (arguments[0]) {
-            case "tiny", "bounded" -> warmed(() -> tiny(pool, numbers[0]));
-            case "batch" -> warmed(() -> joins(pool, 5_000, 1));
-            case "round-trip" -> warmed(() -> joins(pool, 1, 1e3));
-            case "sized" -> warmed(() -> sized(pool, numbers[0]));
+        Kind kind = Kind.valueOf(arguments[0]);
+        int workers = Integer.parseInt(arguments[1]);
+        int[] numbers = Arrays.stream(arguments).skip(3).mapToInt(Integer::parseInt).toArray();
+        ExecutorService pool = forEvents(kind, workers);
+        System.out.println(Arrays.toString(switch (arguments[2]) {
+            case "capture" -> flood(numbers[0], capturing(pool, numbers[1]));
+            case "bounded" -> flood(numbers[0], capturing(bounded(workers, numbers[1]), 24));
+            case "batch" -> Arrays.copyOf(smallJoins(forJoins(kind, workers), 5_000), 1);
+            case "batch-large" -> Arrays.copyOf(largeJoins(forJoins(kind, workers), 5_000), 1);
+            case "round-trip" -> Arrays.stream(smallJoins(forJoins(kind, workers), 1)).map(nanos -> nanos / 1e3).toArray();
+            case "sized" -> warmed(() -> sized(pool, workers, numbers[0]));
             case "paced" -> {
                 warmed(() -> paced(pool, 50_000, 15_000));
                 yield paced(pool, numbers[0], Math.min(numbers[0], 20_000));
             }
-            case "cold-start" -> warmed(Peer::coldStart);
-            case "trickle" -> trickle();
-            default -> throw new IllegalArgumentException("no workload named " + arguments[0]);
+            case "lone" -> {
+                flood(1, capturing(pool, 24));
+                loneAfterBurst(pool, 50);
+                yield loneAfterBurst(pool, 300);
+            }
+            case "cold-start" -> warmed(() -> coldStart(elastic(kind, workers)));
+            case "trickle" -> trickle(elastic(kind, workers), workers);
+            default -> throw new IllegalArgumentException("no workload named " + arguments[2]);
         }));
     }
 }

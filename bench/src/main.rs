@@ -1,71 +1,91 @@
 //! Measures shiftwork beside other pools: `cargo run --release -p shiftwork-bench`.
 
+mod archive;
+mod arguments;
 mod charts;
 #[allow(unsafe_code)]
 mod heap;
 mod java;
+mod machine;
+mod outcome;
 mod pools;
 mod report;
+mod row;
 mod rows;
 mod runner;
+mod spread;
 mod tally;
 mod work;
+
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-/// Measures shiftwork beside other pools. Every sample runs in a process of its own.
-#[derive(Parser)]
-struct Arguments {
-    /// Run only the rows whose names start with one of these
-    rows: Vec<String>,
-    /// Samples for each pool on each row
-    #[arg(long, default_value = "7")]
-    samples: std::num::NonZero<usize>,
-    /// Run only the pools whose names start with this
-    #[arg(long, default_value = "")]
-    only: String,
-    /// Draw SVG charts into this folder
-    #[arg(long)]
-    charts: Option<std::path::PathBuf>,
-    /// List the rows and exit
-    #[arg(long)]
-    list: bool,
-    /// Take one sample of the one row given, for this pool, and print it
-    #[arg(long, hide = true)]
-    sample_of: Option<String>,
-}
+use archive::Archive;
+use arguments::Arguments;
+use outcome::Outcome;
+use report::Layout;
+use row::Row;
+
+const NOTHING_LEFT: &str = "no row has a pool left; check --only and --skip";
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let mut rows = rows::all();
     if let Some(name) = &arguments.sample_of {
-        let row =
-            rows.iter().find(|row| arguments.rows.contains(&row.name)).context("no such row")?;
-        return runner::take_sample(row, name);
+        let row = rows::all().into_iter().find(|row| arguments.rows.contains(&row.name));
+        return runner::take_sample(&row.context("no such row")?, name);
     }
-    for wanted in &arguments.rows {
-        ensure!(
-            rows.iter().any(|row| row.name.starts_with(wanted)),
-            "no row starts with {wanted:?}; see --list"
-        );
-    }
-    rows.retain(|row| {
-        arguments.rows.is_empty() || arguments.rows.iter().any(|name| row.name.starts_with(name))
-    });
     if arguments.list {
-        rows.iter().for_each(|row| println!("{:24} {}", row.name, row.title));
+        chosen_rows(&arguments)?.iter().for_each(|row| println!("{:24} {}", row.name, row.title));
         return Ok(());
     }
-    ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
-    let has_java = java::compile()
-        .inspect_err(|error| eprintln!("The JDK's pool is left out: {error:#}"))
-        .is_ok();
-    for row in &mut rows {
-        row.entrants.retain(|entrant| {
-            entrant.name.starts_with(&arguments.only) && (has_java || entrant.name != java::NAME)
-        });
-    }
-    let outcomes = runner::run(&rows, arguments.samples.get(), report::print)?;
+    let layout = if arguments.summary { Layout::Summary } else { Layout::Full };
+    let outcomes = match &arguments.from {
+        Some(file) => recall(&arguments, file, layout)?,
+        None => measure(&arguments, layout)?,
+    };
     arguments.charts.map_or(Ok(()), |folder| charts::draw(&outcomes, &folder))
+}
+
+fn chosen_rows(arguments: &Arguments) -> Result<Vec<Row>> {
+    let mut rows = rows::all();
+    arguments.check_rows(rows.iter().map(|row| &row.name))?;
+    for row in &mut rows {
+        row.entrants.retain(|entrant| arguments.wants_pool(entrant.name));
+    }
+    rows.retain(|row| arguments.wants_row(&row.name) && !row.entrants.is_empty());
+    Ok(rows)
+}
+
+fn measure(arguments: &Arguments, layout: Layout) -> Result<Vec<Outcome>> {
+    let mut rows = chosen_rows(arguments)?;
+    ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
+    let needs_java =
+        rows.iter().flat_map(|row| &row.entrants).any(|entrant| java::runs(entrant.name));
+    if let Some(Err(error)) = needs_java.then(java::compile) {
+        eprintln!("The JDK's pools are left out: {error:#}");
+        rows.iter_mut().for_each(|row| row.entrants.retain(|entrant| !java::runs(entrant.name)));
+        rows.retain(|row| !row.entrants.is_empty());
+    }
+    ensure!(!rows.is_empty(), NOTHING_LEFT);
+    let mut archive = arguments.json.as_deref().map(Archive::open).transpose()?;
+    layout.print_heading();
+    runner::run(&rows, arguments.samples.get(), |outcome| {
+        layout.print(outcome);
+        archive.as_mut().map_or(Ok(()), |archive| archive.append(outcome))
+    })
+}
+
+fn recall(arguments: &Arguments, file: &Path, layout: Layout) -> Result<Vec<Outcome>> {
+    let mut outcomes = archive::read(file)?;
+    arguments.check_rows(outcomes.iter().map(|outcome| &outcome.name))?;
+    for outcome in &mut outcomes {
+        outcome.scores.retain(|score| arguments.wants_pool(&score.entrant));
+    }
+    outcomes.retain(|outcome| arguments.wants_row(&outcome.name) && !outcome.scores.is_empty());
+    ensure!(!outcomes.is_empty(), NOTHING_LEFT);
+    layout.print_heading();
+    outcomes.iter().for_each(|outcome| layout.print(outcome));
+    Ok(outcomes)
 }

@@ -2,6 +2,8 @@
 //!
 //! Pools without a result handle get a one-shot channel for each task.
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -21,6 +23,11 @@ pub trait Pool: Sync + Sized {
     }
 
     fn execute(&self, task: impl FnOnce() + Send + 'static);
+
+    /// Executes a stream of tasks. It may wait for them.
+    fn execute_all(&self, tasks: impl Iterator<Item: FnOnce() + Send + 'static>) {
+        tasks.for_each(|task| self.execute(task));
+    }
 
     /// Returns the way to wait for the result.
     fn submit<T: Send + 'static>(
@@ -160,6 +167,48 @@ impl Pool for Blocking {
     }
 }
 
+/// Dropping a task's future cancels it, so this pool has no way to fire and forget.
+pub struct Affinitypool(affinitypool::Threadpool);
+
+impl Pool for Affinitypool {
+    const NAME: &str = "affinitypool";
+
+    fn new(workers: usize) -> Self {
+        Self(affinitypool::Threadpool::new(workers))
+    }
+
+    /// Leaks the task, so rows that time or weigh many tasks must not use it.
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        std::mem::forget(self.0.spawn(task));
+    }
+
+    /// Keeps the futures and awaits them in order, as its docs do.
+    fn execute_all(&self, tasks: impl Iterator<Item: FnOnce() + Send + 'static>) {
+        /// Enough to keep the workers fed, and few enough that the allocator reuses memory.
+        const IN_FLIGHT: usize = 8_192;
+        let mut futures = VecDeque::with_capacity(IN_FLIGHT.min(tasks.size_hint().0));
+        block_on(async {
+            for task in tasks {
+                futures.push_back(self.0.spawn(task));
+                if futures.len() == IN_FLIGHT {
+                    futures.pop_front().unwrap().await;
+                }
+            }
+            for future in futures {
+                future.await;
+            }
+        });
+    }
+
+    fn submit<T: Send + 'static>(
+        &self,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> impl FnOnce() -> T {
+        let future = self.0.spawn(task);
+        move || block_on(future)
+    }
+}
+
 type Boxed = Box<dyn FnOnce() + Send>;
 
 /// Plain threads that read boxed closures from a channel.
@@ -193,5 +242,25 @@ impl Pool for Crossbeam {
         let (sender, receiver) = crossbeam_channel::bounded(1);
         self.execute(move || drop(sender.send(task())));
         receiver.recv().unwrap()
+    }
+}
+
+/// Plain threads that share the receiver of a bounded channel from `std`.
+pub struct StdChannel(mpsc::SyncSender<Boxed>);
+
+impl StdChannel {
+    pub const NAME: &str = "std channel";
+
+    pub fn bounded(workers: usize, capacity: usize) -> Self {
+        let (sender, receiver) = mpsc::sync_channel::<Boxed>(capacity);
+        for receiver in std::iter::repeat_n(Arc::new(Mutex::new(receiver)), workers) {
+            let next = move || receiver.lock().unwrap().recv().ok();
+            thread::spawn(move || std::iter::from_fn(next).for_each(|task| task()));
+        }
+        Self(sender)
+    }
+
+    pub fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.0.send(Box::new(task)).unwrap();
     }
 }

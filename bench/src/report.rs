@@ -1,59 +1,31 @@
-//! Medians, spreads and ratios, as Markdown.
+//! Outcomes as Markdown.
 
-use crate::rows::Row;
+use crate::outcome::{Outcome, Score};
+use crate::spread::Spread;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spread {
-    pub least: f64,
-    pub median: f64,
-    pub most: f64,
+#[derive(Clone, Copy)]
+pub enum Layout {
+    /// A table for each row, with every entrant.
+    Full,
+    /// One table, with a line for each row, measure and shiftwork entrant.
+    Summary,
 }
 
-/// The value that `share` of the sorted `values` do not exceed.
-pub fn quantile(values: &[f64], share: f64) -> f64 {
-    values[((values.len() - 1) as f64 * share).round() as usize]
-}
-
-pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values
-}
-
-impl Spread {
-    pub fn of(samples: impl IntoIterator<Item = f64>) -> Self {
-        let samples = sorted(samples);
-        let [least, median, most] = [0.0, 0.5, 1.0].map(|share| quantile(&samples, share));
-        Self { least, median, most }
-    }
-}
-
-pub struct Outcome<'a> {
-    pub row: &'a Row,
-    /// By entrant, then by measure.
-    pub spreads: Vec<Vec<Spread>>,
-    /// By entrant: what its first sample held beyond the measures.
-    pub series: Vec<Vec<f64>>,
-}
-
-impl Outcome<'_> {
-    pub fn column(&self, measure: usize) -> impl Iterator<Item = (&'static str, Spread)> {
-        self.row
-            .entrants
-            .iter()
-            .zip(&self.spreads)
-            .map(move |(entrant, spreads)| (entrant.name, spreads[measure]))
+impl Layout {
+    pub fn print_heading(self) {
+        if let Self::Summary = self {
+            println!(
+                "| row | work | shiftwork median (least to most) | best peer: median (least to most) | lead |"
+            );
+            println!("|---|---|--:|--:|--:|");
+        }
     }
 
-    /// The best peer, and its median over that of shiftwork's first entrant.
-    pub fn lead(&self, measure: usize) -> Option<(&'static str, f64)> {
-        let is_ours = |(name, _): &(&str, Spread)| name.starts_with("shiftwork");
-        let ours = self.column(measure).find(is_ours)?.1.median;
-        let peers = self.column(measure).filter(|entry| !is_ours(entry));
-        let (name, best) = peers.min_by(|a, b| a.1.median.total_cmp(&b.1.median))?;
-        // A ratio of shortfalls, which may be about zero, would mean nothing.
-        let is_share = self.row.measures[measure].starts_with('%');
-        Some((name, best.median / ours)).filter(|(_, lead)| lead.is_finite() && !is_share)
+    pub fn print(self, outcome: &Outcome) {
+        match self {
+            Self::Full => print_table(outcome),
+            Self::Summary => print_summary(outcome),
+        }
     }
 }
 
@@ -64,40 +36,60 @@ pub fn figure(value: f64) -> String {
     format!("{value:.0$}", decimals as usize)
 }
 
-pub fn print(outcome: &Outcome) {
-    let row = outcome.row;
-    println!("\n### {} (`{}`)\n", row.title, row.name);
-    println!("| | {} |\n|---|{}", row.measures.join(" | "), "--:|".repeat(row.measures.len()));
-    let cell = |spread: &Spread| {
-        format!("{} ({} to {})", figure(spread.median), figure(spread.least), figure(spread.most))
-    };
-    for (entrant, spreads) in row.entrants.iter().zip(&outcome.spreads) {
-        println!(
-            "| {} | {} |",
-            entrant.name,
-            spreads.iter().map(cell).collect::<Vec<_>>().join(" | ")
-        );
+fn range(spread: &Spread) -> String {
+    format!("{} ({} to {})", figure(spread.median), figure(spread.least), figure(spread.most))
+}
+
+fn times(lead: f64) -> String {
+    if lead.is_finite() { format!("{lead:.2}×") } else { "∞".into() }
+}
+
+fn print_line(label: &str, cells: impl IntoIterator<Item = String>) {
+    println!("| {label} | {} |", Vec::from_iter(cells).join(" | "));
+}
+
+fn print_table(outcome: &Outcome) {
+    println!("\n### {} (`{}`)\n", outcome.title, outcome.name);
+    println!(
+        "| | {} |\n|---|{}",
+        outcome.measures.join(" | "),
+        "--:|".repeat(outcome.measures.len())
+    );
+    for score in &outcome.scores {
+        print_line(&score.entrant, score.spreads.iter().map(range));
     }
-    let leads: Vec<_> = (0..row.measures.len()).map(|measure| outcome.lead(measure)).collect();
-    if leads.iter().any(Option::is_some) {
-        let cell = |lead: &Option<(&str, f64)>| {
-            lead.map_or(String::new(), |(name, lead)| format!("**{lead:.2}×** {name}"))
+    for ours in outcome.ours() {
+        let cell = |measure| {
+            let (lead, peer) = (outcome.lead(ours, measure)?, outcome.best_peer(measure)?);
+            Some(format!("**{}** {}", times(lead), peer.entrant))
         };
-        println!(
-            "| lead over the best peer | {} |",
-            leads.iter().map(cell).collect::<Vec<_>>().join(" | ")
-        );
+        let cells: Vec<_> = (0..outcome.measures.len()).map(cell).collect();
+        if cells.iter().any(Option::is_some) {
+            let label = format!("lead of {}", ours.entrant);
+            print_line(&label, cells.into_iter().map(Option::unwrap_or_default));
+        }
+    }
+}
+
+fn print_summary(outcome: &Outcome) {
+    for (measure, unit) in outcome.measures.iter().enumerate() {
+        let named = |peer: &Score| format!("{}: {}", peer.entrant, range(&peer.spreads[measure]));
+        for ours in outcome.ours() {
+            let variant = ours.entrant.trim_start_matches("shiftwork");
+            let cells = [
+                format!("{}{variant}: {unit}", outcome.title),
+                range(&ours.spreads[measure]),
+                outcome.best_peer(measure).map(named).unwrap_or_default(),
+                outcome.lead(ours, measure).map(times).unwrap_or_default(),
+            ];
+            print_line(&format!("`{}`", outcome.name), cells);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_spread_is_least_median_and_most() {
-        assert_eq!(Spread::of([9.0, 1.0, 4.0]), Spread { least: 1.0, median: 4.0, most: 9.0 });
-    }
 
     #[test]
     fn figures_keep_three_digits() {

@@ -5,40 +5,17 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::report::{Outcome, Spread};
-use crate::rows::{Entrant, Row};
-
-/// What else is going on while a sample runs.
-#[derive(Clone, Copy)]
-pub enum Machine {
-    Quiet,
-    OneCore,
-    Busy,
-}
-
-impl Machine {
-    fn arrange(self) -> Result<()> {
-        let cores = core_affinity::get_core_ids().context("cannot list the cores")?;
-        match self {
-            Self::Quiet => {}
-            // Threads and processes started from here on inherit it.
-            Self::OneCore => {
-                ensure!(core_affinity::set_for_current(cores[0]), "cannot pin to a core")
-            }
-            Self::Busy => cores.iter().for_each(|_| {
-                std::thread::spawn(|| {
-                    loop {
-                        std::hint::black_box(());
-                    }
-                });
-            }),
-        }
-        Ok(())
-    }
-}
+use crate::machine::cores;
+use crate::outcome::{Outcome, Score};
+use crate::row::{Entrant, Row};
+use crate::spread::Spread;
 
 /// Calls `finished` after each row, and returns all the outcomes.
-pub fn run(rows: &[Row], samples: usize, finished: impl Fn(&Outcome)) -> Result<Vec<Outcome<'_>>> {
+pub fn run(
+    rows: &[Row],
+    samples: usize,
+    mut finished: impl FnMut(&Outcome) -> Result<()>,
+) -> Result<Vec<Outcome>> {
     let total: usize =
         rows.iter().map(|row| row.entrants.len() * samples.min(row.most_samples)).sum();
     let progress = ProgressBar::new(total as u64)
@@ -55,19 +32,31 @@ pub fn run(rows: &[Row], samples: usize, finished: impl Fn(&Outcome)) -> Result<
                 progress.inc(1);
             }
         }
-        let spreads = |samples: &Vec<Vec<f64>>| {
-            (0..row.measures.len())
-                .map(|measure| Spread::of(samples.iter().map(|sample| sample[measure])))
-                .collect()
-        };
-        let series =
-            taken.iter().map(|samples| samples[0][row.measures.len()..].to_vec()).collect();
-        let outcome = Outcome { row, series, spreads: taken.iter().map(spreads).collect() };
-        progress.suspend(|| finished(&outcome));
+        let outcome = outcome(row, &taken);
+        progress.suspend(|| finished(&outcome))?;
         outcomes.push(outcome);
     }
     progress.finish_and_clear();
     Ok(outcomes)
+}
+
+/// `taken` holds each entrant's samples.
+fn outcome(row: &Row, taken: &[Vec<Vec<f64>>]) -> Outcome {
+    let measures = row.measures.len();
+    let scores = row.entrants.iter().zip(taken).map(|(entrant, samples)| Score {
+        entrant: entrant.name.into(),
+        spreads: (0..measures)
+            .map(|measure| Spread::of(samples.iter().map(|sample| sample[measure])))
+            .collect(),
+        series: samples[0][measures..].to_vec(),
+    });
+    Outcome {
+        name: row.name.clone(),
+        title: row.title.clone(),
+        cores: cores(),
+        measures: row.measures.iter().map(ToString::to_string).collect(),
+        scores: scores.collect(),
+    }
 }
 
 fn sample(row: &Row, entrant: &Entrant) -> Result<Vec<f64>> {

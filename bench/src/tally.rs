@@ -1,6 +1,5 @@
 //! Counts the tasks that ran, without making them share a cache line.
 
-use std::hint::black_box;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -23,16 +22,6 @@ thread_local! {
 #[inline]
 pub fn count() {
     MINE.with(|counter| counter.store(counter.load(Ordering::Relaxed) + 1, Ordering::Release));
-}
-
-/// A task that captures 24 bytes and does nothing but count itself.
-#[inline]
-pub fn tiny_task(number: u64) -> impl FnOnce() + Send + 'static {
-    let captures = [number; 3];
-    move || {
-        black_box(captures);
-        count();
-    }
 }
 
 pub fn total() -> u64 {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use metrics::{
     Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
@@ -83,7 +84,7 @@ impl PoolHandle {
     /// Adds what is new in `counts` to the totals for the pool's name, and returns those.
     fn add_to_totals(&self, counts: &[u64]) -> Vec<u64> {
         let mut by_name = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut published = self.engine.published().lock().unwrap_or_else(PoisonError::into_inner);
+        let mut published = self.engine.published.lock().unwrap_or_else(PoisonError::into_inner);
         let totals = by_name.entry(self.name().to_owned()).or_insert_with(|| vec![0; counts.len()]);
         published.resize(counts.len(), 0);
         for ((total, published), count) in totals.iter_mut().zip(&mut *published).zip(counts) {
@@ -116,8 +117,8 @@ impl Builder {
                 ]
                 .map(register)
             });
-            wait.record(times.queue_wait);
-            duration.record(times.run_time);
+            wait.record(Duration::from_nanos(times.queue_wait));
+            duration.record(Duration::from_nanos(times.run_time));
         }));
         self.record_timings()
     }

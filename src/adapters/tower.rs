@@ -6,10 +6,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::engine::WhenFull;
+use crate::engine::submit::WhenFull;
 use crate::pool::{Permit, PoolHandle, Reserve};
 use crate::task::handle::TaskHandle;
-use crate::task::header::Kind;
+use crate::task::label::Kind;
 
 type BoxError = Box<dyn Error + Send + Sync>;
 

@@ -13,8 +13,16 @@ pub(crate) fn catch<T>(code: impl FnOnce() -> T) -> Result<T, Payload> {
 }
 
 /// Runs user code whose panic has nobody to go to. The process's panic hook has reported it.
+#[inline]
 pub(crate) fn contain(code: impl FnOnce()) {
-    let mut outcome = catch(code);
+    if let Err(payload) = catch(code) {
+        drop_payload(payload);
+    }
+}
+
+#[cold]
+fn drop_payload(payload: Payload) {
+    let mut outcome = Err(payload);
     // Dropping a payload may panic in turn. Leak the end of a chain that does not stop.
     for _ in 0..4 {
         match outcome {

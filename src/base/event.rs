@@ -5,11 +5,11 @@ use std::task::{Context, Poll, Waker};
 
 use slab::Slab;
 
-use super::clock::{Clock, Deadline};
+use super::clock::{Clock, Time};
 use super::contain::{contain, dispose};
 use super::lock::Mutex;
 use super::parker::Parker;
-use super::spin::{self, Core};
+use super::spin;
 use super::sync::{AtomicU8, Ordering};
 
 const SET: u8 = 1;
@@ -85,6 +85,14 @@ impl Event {
         }
     }
 
+    /// `mark`, unless a waker is watching.
+    #[inline]
+    pub fn mark_unless_awaited(&self) -> Option<Watchers> {
+        let set = |state: u8| (state & WATCHED_BY_WAKER == 0).then_some(state | SET);
+        let before = self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, set).ok()?;
+        Some(if before & WATCHED_BY_THREAD == 0 { Watchers::None } else { Watchers::Threads })
+    }
+
     /// The other half of `set`.
     pub fn wake(&self) {
         let Wakers { first, rest } = std::mem::take(&mut *self.wakers.lock());
@@ -98,6 +106,11 @@ impl Event {
     /// Ready if set. Otherwise `waker` will be woken, in place of the last one given with `watch`.
     pub fn poll(&self, watch: &mut Watch, waker: &Waker) -> Poll<()> {
         self.watch(WATCHED_BY_WAKER, watch, waker)
+    }
+
+    /// [`poll`](Self::poll), for the waker of [`parker`].
+    pub fn poll_parker(&self, watch: &mut Watch, waker: &Waker) -> Poll<()> {
+        self.watch(WATCHED_BY_THREAD, watch, waker)
     }
 
     fn watch(&self, by: u8, watch: &mut Watch, waker: &Waker) -> Poll<()> {
@@ -128,15 +141,15 @@ impl Event {
 
     /// Blocks until set.
     pub fn wait(&self) {
-        self.wait_until(&Clock::default(), Deadline::Never);
+        self.wait_until(&Clock::default(), Time::NEVER);
     }
 
     /// Blocks until set or `deadline`, and returns whether it is set.
-    pub fn wait_until(&self, clock: &Clock, deadline: Deadline) -> bool {
+    pub fn wait_until(&self, clock: &Clock, deadline: Time) -> bool {
         if self.is_set() || clock.has_passed(deadline) {
             return self.is_set();
         }
-        spin::briefly(Core::Keep, || self.is_set()) || wait_for_any(&[self], clock, deadline)
+        spin::briefly(|| self.is_set()) || wait_for_any(&[self], clock, deadline)
     }
 }
 
@@ -144,27 +157,31 @@ impl Event {
 pub(crate) fn wait_for_any<const N: usize>(
     events: &[&Event; N],
     clock: &Clock,
-    deadline: Deadline,
+    deadline: Time,
 ) -> bool {
     let mut watches = events.map(|event| (event, Watch::default()));
     let outcome = block_on(clock, deadline, |waker| {
-        let any_set = watches
-            .iter_mut()
-            .any(|(event, watch)| event.watch(WATCHED_BY_THREAD, watch, waker).is_ready());
+        let any_set =
+            watches.iter_mut().any(|(event, watch)| event.poll_parker(watch, waker).is_ready());
         if any_set { Poll::Ready(()) } else { Poll::Pending }
     });
     watches.iter_mut().for_each(|(event, watch)| event.unwatch(watch));
     outcome.is_some()
 }
 
+/// Something for a thread to sleep on, and the waker that ends the sleep.
+pub(crate) fn parker() -> (Arc<Parker>, Waker) {
+    let parker = Arc::new(Parker::default());
+    (parker.clone(), Waker::from(parker))
+}
+
 /// Sleeps between calls of `poll`, until it is ready or `deadline` passes.
 pub(crate) fn block_on<T>(
     clock: &Clock,
-    deadline: Deadline,
+    deadline: Time,
     mut poll: impl FnMut(&Waker) -> Poll<T>,
 ) -> Option<T> {
-    let parker = Arc::new(Parker::default());
-    let waker = Waker::from(parker.clone());
+    let (parker, waker) = parker();
     loop {
         match poll(&waker) {
             Poll::Ready(value) => return Some(value),

@@ -4,14 +4,19 @@ use std::cell::Cell;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use super::spin::pause;
+use super::spin;
 use super::sync::{MODELLED, MutexGuard, RawMutex, per_thread};
 
 /// Two collisions this close together mean that another thread is in a tight loop on the lock.
 const CROWDED: Duration = Duration::from_micros(3);
 
+/// So many of those in a row, and the loser stays away.
+const LOSSES: u32 = 2;
+/// For how long. It sleeps, so that a winner which has lost its core gets this one.
+const TURN: Duration = Duration::from_micros(20);
+
 per_thread! {
-    static LAST_COLLISION: Cell<Option<Instant>> = Cell::new(None);
+    static COLLISIONS: Cell<(Option<Instant>, u32)> = Cell::new((None, 0));
 }
 
 /// No user code runs under it, so no panic can tear its contents.
@@ -28,42 +33,39 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Locks a mutex that is held often but briefly, so that sleeping would cost more than waiting.
-    #[inline]
-    pub fn lock_brief(&self) -> MutexGuard<'_, T> {
-        self.try_lock().unwrap_or_else(|| self.back_off())
-    }
-
-    /// [`lock_brief`](Self::lock_brief), for a caller that may be in a tight loop itself.
-    ///
-    /// Two such loops on one lock are slower than one, since they move its cache line on every
-    /// round. So the loser offers its core to a thread with something better to do.
-    #[inline]
-    pub fn lock_looping(&self) -> MutexGuard<'_, T> {
-        self.try_lock().unwrap_or_else(|| self.give_way())
-    }
-
-    #[inline]
-    fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         if MODELLED { Some(self.lock()) } else { self.0.try_lock().ok() }
     }
 
+    /// Locks a mutex that is held often but briefly, so that sleeping would cost more than waiting.
+    #[inline]
+    pub fn lock_briefly(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.retry())
+    }
+
+    /// Locks after a failed try, for a caller that may be in a tight loop.
+    ///
+    /// Two such loops on one lock are several times slower than one, since they move its cache
+    /// lines on every round. So they take turns: the loser stays away while the winner does many.
     #[cold]
-    fn give_way(&self) -> MutexGuard<'_, T> {
-        if LAST_COLLISION.with(Cell::get).is_some_and(|last| last.elapsed() < CROWDED) {
-            std::thread::yield_now();
+    pub fn lock_in_turn(&self) -> MutexGuard<'_, T> {
+        let (last, run) = COLLISIONS.with(Cell::get);
+        let run = if last.is_some_and(|last| last.elapsed() < CROWDED) { run + 1 } else { 0 };
+        if run >= LOSSES {
+            std::thread::sleep(TURN);
         }
-        let guard = self.back_off();
-        LAST_COLLISION.with(|last| last.set(Some(Instant::now())));
+        let guard = self.retry();
+        COLLISIONS.with(|last| last.set((Some(Instant::now()), run)));
         guard
     }
 
     #[cold]
-    fn back_off(&self) -> MutexGuard<'_, T> {
+    fn retry(&self) -> MutexGuard<'_, T> {
         let retry = |pauses| {
-            pause(pauses);
+            spin::pause(pauses);
             self.try_lock()
         };
-        [2, 8, 32, 128, 256].into_iter().find_map(retry).unwrap_or_else(|| self.lock())
+        [1, 2, 4, 8, 16, 32, 64, 128].into_iter().find_map(retry).unwrap_or_else(|| self.lock())
     }
 }

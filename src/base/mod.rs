@@ -3,12 +3,16 @@
 pub(crate) mod clock;
 pub(crate) mod config;
 pub(crate) mod contain;
+pub(crate) mod context;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod cycles;
 pub(crate) mod error;
 pub(crate) mod event;
+pub(crate) mod lateness;
 pub(crate) mod locals;
 pub(crate) mod lock;
 pub(crate) mod parker;
-pub(crate) mod patience;
 pub(crate) mod span;
 pub(crate) mod spin;
 pub(crate) mod stack;

@@ -18,7 +18,7 @@ mod carrier {
             match *self {}
         }
 
-        pub fn run<R>(self, _: impl FnOnce() -> R) -> R {
+        pub fn enter(self) -> Self {
             match self {}
         }
     }
@@ -70,12 +70,16 @@ mod carrier {
         span.with_subscriber(|(_, subscriber)| subscriber.clone())
     }
 
-    /// Puts `RUNNING` back, even after a panic.
-    struct Restore((Option<u64>, u8));
+    /// Dropping it leaves the span, lets go of it, and only then of its subscriber.
+    pub struct Entered {
+        outer: (Option<u64>, u8),
+        _span: tracing::span::EnteredSpan,
+        _subscriber: Option<dispatcher::DefaultGuard>,
+    }
 
-    impl Drop for Restore {
+    impl Drop for Entered {
         fn drop(&mut self) {
-            RUNNING.with(|running| running.set(self.0));
+            RUNNING.with(|running| running.set(self.outer));
         }
     }
 
@@ -114,13 +118,11 @@ mod carrier {
             self.is_chosen
         }
 
-        /// Runs `code` inside the span, and lets go of it.
-        pub fn run<R>(mut self, code: impl FnOnce() -> R) -> R {
+        pub fn enter(mut self) -> Entered {
             let _subscriber = self.make_default();
-            let span = mem::replace(&mut self.span, tracing::Span::none());
-            let _outer =
-                Restore(RUNNING.with(|running| running.replace((id_of(&span), self.links))));
-            span.in_scope(code)
+            let _span = mem::replace(&mut self.span, tracing::Span::none()).entered();
+            let outer = RUNNING.with(|running| running.replace((id_of(&_span), self.links)));
+            Entered { outer, _span, _subscriber }
         }
 
         /// A registry leaves and closes spans through the thread's default, which must be its own.

@@ -10,52 +10,48 @@ const LIMIT: Duration = Duration::from_micros(50);
 /// The most waits that go by without a try, which bounds the waste at `LIMIT / MAX_SKIP` a wait.
 const MAX_SKIP: u16 = 512;
 
-/// One thread's record of how its recent spins went.
+/// How a way of waiting has lately turned out. Misses make tries rare, and a hit brings them back.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Record {
+pub(crate) struct Odds {
     skip: u16,
     penalty: u16,
 }
 
-impl Record {
-    const FRESH: Self = Self { skip: 0, penalty: 0 };
+impl Odds {
+    pub const FRESH: Self = Self { skip: 0, penalty: 0 };
 
-    fn after_hit(self) -> Self {
-        Self { skip: 0, penalty: self.penalty / 2 }
+    pub fn is_worth_a_try(&mut self) -> bool {
+        let skipped = self.skip.checked_sub(1);
+        self.skip = skipped.unwrap_or(0);
+        skipped.is_none()
     }
 
-    fn after_miss(self) -> Self {
-        Self { skip: self.penalty, penalty: (self.penalty * 4 + 1).min(MAX_SKIP) }
+    pub fn record(&mut self, hit: bool) {
+        *self = if hit {
+            Self { skip: 0, penalty: self.penalty / 2 }
+        } else {
+            Self { skip: self.penalty, penalty: (self.penalty * 4 + 1).min(MAX_SKIP) }
+        };
     }
 }
 
 per_thread! {
-    static RECORD: Cell<Record> = Cell::new(Record::FRESH);
-}
-
-/// What a spinning thread does with its core.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Core {
-    Keep,
-    /// Offer it first. A thread that this one has preempted would otherwise wait for the scheduler's next tick.
-    Offer,
+    static SPINS: Cell<Odds> = Cell::new(Odds::FRESH);
 }
 
 /// Spins until `ready`, unless that has lately been a waste on this thread. Returns whether that paid.
-pub(crate) fn briefly(core: Core, ready: impl Fn() -> bool) -> bool {
+pub(crate) fn briefly(ready: impl Fn() -> bool) -> bool {
     if MODELLED || ready() {
         return ready();
     }
-    RECORD.with(|cell| {
-        let record = cell.get();
-        if let Some(skip) = record.skip.checked_sub(1) {
-            cell.set(Record { skip, ..record });
-            return false;
-        }
-        let hit = spin(core, ready);
-        cell.set(if hit { record.after_hit() } else { record.after_miss() });
-        hit
-    })
+    let mut odds = SPINS.with(Cell::get);
+    let tries = odds.is_worth_a_try();
+    let hit = tries && spin(ready);
+    if tries {
+        odds.record(hit);
+    }
+    SPINS.with(|spins| spins.set(odds));
+    hit
 }
 
 /// Does nothing for a moment: some tens of nanoseconds for each of `rounds`.
@@ -63,35 +59,15 @@ pub(crate) fn pause(rounds: u32) {
     (0..rounds).for_each(|_| std::hint::spin_loop());
 }
 
-/// Whether this thread's recent spins have mostly paid. They do not when cores are short.
-pub(crate) fn pays() -> bool {
-    !MODELLED && RECORD.with(Cell::get).penalty <= 1
-}
-
-/// Lets other threads get on for some microseconds, on this core or another.
-pub(crate) fn stand_aside() {
+pub(crate) fn pause_for(time: Duration) {
     let start = Instant::now();
-    while !MODELLED && start.elapsed() < Duration::from_micros(6) {
-        std::thread::yield_now();
+    while !MODELLED && start.elapsed() < time {
+        pause(4);
     }
 }
 
-/// Runs `sleep`, and returns whether it ended too soon for any waker but one on this thread's own core.
-pub(crate) fn is_instant(sleep: impl FnOnce()) -> bool {
-    let start = Instant::now();
-    sleep();
-    !MODELLED && start.elapsed() < Duration::from_micros(10)
-}
-
-fn spin(core: Core, ready: impl Fn() -> bool) -> bool {
+fn spin(ready: impl Fn() -> bool) -> bool {
     let mut start = None;
-    if core == Core::Offer {
-        let offered = *start.insert(Instant::now());
-        std::thread::yield_now();
-        if offered.elapsed() > LIMIT {
-            return false;
-        }
-    }
     loop {
         for _ in 0..64 {
             std::hint::spin_loop();
@@ -111,8 +87,11 @@ mod tests {
 
     #[test]
     fn misses_make_spins_rare_and_a_hit_brings_them_back() {
-        let record = (0..8).fold(Record::FRESH, |record, _| record.after_miss());
-        assert_eq!(record.skip, MAX_SKIP);
-        assert_eq!(record.after_hit().skip, 0);
+        let mut odds = Odds::FRESH;
+        (0..8).for_each(|_| odds.record(false));
+        assert_eq!((0..).take_while(|_| !odds.is_worth_a_try()).count(), MAX_SKIP.into());
+        odds.record(false);
+        odds.record(true);
+        assert!(odds.is_worth_a_try());
     }
 }

@@ -35,13 +35,13 @@ mod sink {
 
 #[cfg(feature = "tracing")]
 mod sink {
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
 
     use tracing::level_filters::LevelFilter;
     use tracing::{debug, error, info, warn};
 
     use super::Notice;
-    use crate::base::clock::Clock;
+    use crate::base::clock::{Clock, Time};
     use crate::base::lock::Mutex;
     use crate::base::text::printable;
 
@@ -56,10 +56,10 @@ mod sink {
 
     /// When an event of one kind was last emitted, and how many have been held back since.
     #[derive(Default)]
-    struct Throttle(Mutex<(Option<Instant>, u64)>);
+    struct Throttle(Mutex<(Option<Time>, u64)>);
 
     impl Throttle {
-        fn pass(&self, now: Instant, emit: impl FnOnce(u64)) {
+        fn pass(&self, now: Time, emit: impl FnOnce(u64)) {
             let mut state = self.0.lock();
             if state.0.is_some_and(|last| now - last < QUIET) {
                 state.1 += 1;

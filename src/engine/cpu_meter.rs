@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::crew::Crew;
 use crate::base::sync;
 use crate::policy::sizing::CpuUse;
 
@@ -37,16 +36,16 @@ struct Reading {
 
 impl CpuMeter {
     /// The files for `read`, if a reading is due.
-    pub fn due(&mut self, crew: &Crew, pressed: bool, now: Instant) -> Option<Vec<PathBuf>> {
+    pub fn due<'a>(
+        &mut self,
+        files: impl Iterator<Item = &'a PathBuf>,
+        pressed: bool,
+        now: Instant,
+    ) -> Option<Vec<PathBuf>> {
         // Idle time would pass for blocked time, so no reading may span any.
         self.last.take_if(|_| !pressed);
         let is_due = pressed && self.last.as_ref().is_none_or(|last| now - last.at >= PERIOD);
-        is_due.then(|| {
-            crew.seats()
-                .filter_map(|(seat, _)| seat.times_file.get().cloned())
-                .take(WATCHED)
-                .collect()
-        })
+        is_due.then(|| files.take(WATCHED).cloned().collect())
     }
 
     /// What the workers in both this reading and the last have done in between.
@@ -80,7 +79,6 @@ impl CpuMeter {
 #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
 mod tests {
     use super::*;
-    use crate::engine::crew::Purpose;
 
     #[test]
     fn blocked_time_is_what_running_and_waiting_for_a_core_leave() {
@@ -108,12 +106,14 @@ mod tests {
 
     #[test]
     fn readings_are_spaced_and_never_span_idle_time() {
-        let (mut meter, mut crew, start) = (CpuMeter::default(), Crew::default(), Instant::now());
-        crew.reserve(Purpose::Spare).times_file.get_or_init(|| "times".into());
+        let (mut meter, files, start) = (CpuMeter::default(), ["times".into()], Instant::now());
         meter.read(Vec::new(), start);
-        assert_eq!(meter.due(&crew, true, start + PERIOD / 2), None);
-        assert_eq!(meter.due(&crew, true, start + PERIOD), Some(vec!["times".into()]));
-        assert_eq!((meter.due(&crew, false, start + PERIOD), meter.last.is_none()), (None, true));
+        assert_eq!(meter.due(files.iter(), true, start + PERIOD / 2), None);
+        assert_eq!(meter.due(files.iter(), true, start + PERIOD), Some(vec!["times".into()]));
+        assert_eq!(
+            (meter.due(files.iter(), false, start + PERIOD), meter.last.is_none()),
+            (None, true)
+        );
     }
 
     #[test]

@@ -1,206 +1,68 @@
-//! A snapshot of what a pool is doing.
+//! Taking a snapshot of what a pool is doing.
 
-use std::fmt;
-use std::panic::Location;
-use std::time::{Duration, Instant};
-
-use super::crew::{Phase, Running};
-use super::stats::Stats;
-use super::{Engine, RunState};
-use crate::base::clock::Deadline;
-use crate::base::config::Config;
-use crate::base::text::printable;
-use crate::task::header::Header;
+use super::core::Engine;
+use super::report::{Activity, Dump, TaskDump, WorkerDump};
+use crate::base::clock::Time;
+use crate::state::head::Running;
+use crate::state::workers::Phase;
+use crate::task::record::{Record, StoredLabel};
 
 /// The most queued tasks that a dump lists.
 const LISTED: usize = 10;
 
-/// What a pool was doing at one moment. From [`PoolHandle::dump`](crate::PoolHandle::dump).
-///
-/// Its `Display` is for people, has one line for each item whatever the names hold, and may change.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Dump {
-    /// The pool's name.
-    pub name: String,
-    /// How far it had come towards its end.
-    pub state: RunState,
-    /// Its settings.
-    pub config: Config,
-    /// Its gauges and counters.
-    pub stats: Stats,
-    /// Every worker.
-    pub workers: Vec<WorkerDump>,
-    /// The first few queued tasks, in the order of service.
-    pub next_queued: Vec<TaskDump>,
-    /// Submitters, and timers that are due, waiting for room.
-    pub waiting: usize,
-    /// Permits held.
-    pub permits: usize,
-    /// Timers not yet due.
-    pub timers: usize,
-    /// The time until the first of them, unless that is never.
-    pub next_timer: Option<Duration>,
-}
-
-/// One worker in a [`Dump`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct WorkerDump {
-    /// Its thread's name.
-    pub thread: String,
-    /// What it was doing.
-    pub activity: Activity,
-    /// The task that it was running, followed by any that it was running from inside that one.
-    /// Without timings, a task that has no options is not listed.
-    pub tasks: Vec<TaskDump>,
-}
-
-/// What a worker is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Activity {
-    /// Starting, or on its way to a task.
-    Starting,
-    /// Waiting for a task.
-    Idle,
-    /// Running a task.
-    Busy,
-    /// Exiting.
-    Stopping,
-}
-
-/// One task in a [`Dump`], or as [`on_stuck`](crate::Builder::on_stuck) sees it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct TaskDump {
-    /// The name that it was given.
-    pub name: Option<String>,
-    /// The priority that it was given.
-    pub priority: i32,
-    /// With timings on: how long it had been running or, if queued, waiting.
-    pub age: Option<Duration>,
-    /// With timings on: the call that submitted it.
-    pub location: Option<&'static Location<'static>>,
-}
-
-impl TaskDump {
-    fn of(task: Option<&Header>, since: Option<Instant>, now: Instant) -> Self {
-        Self {
-            name: task.and_then(Header::name).map(str::to_owned),
-            priority: task.map_or(0, Header::priority),
-            age: since.map(|since| now - since),
-            location: task.and_then(Header::options).and_then(|options| options.location),
-        }
-    }
-
-    pub(super) fn running(running: &Running, now: Instant) -> Self {
-        Self::of(Some(running.task.header()), running.started, now)
+fn running(task: &Running, now: Time) -> TaskDump {
+    TaskDump {
+        name: task.name.as_ref().map(|name| name.as_str().to_owned()),
+        priority: task.priority,
+        age: task.started.map(|started| now - started),
+        location: task.location,
     }
 }
 
-impl Engine {
-    pub fn dump(&self) -> Dump {
-        let state = self.lock();
-        let now = self.setup.clock.now();
-        let workers = state.crew.seats().map(|(seat, phase)| WorkerDump {
-            thread: self.thread_name(seat),
-            activity: match phase {
-                Phase::Launching(_) | Phase::Arriving | Phase::Mailed(_) => Activity::Starting,
+fn queued(engine: &Engine, task: &Record, now: Time) -> TaskDump {
+    TaskDump {
+        name: task.name().map(|name| name.as_str().to_owned()),
+        priority: task.class().priority,
+        age: task.since().filter(|_| engine.setup.records_timings).map(|since| now - since),
+        location: task.label().and_then(StoredLabel::location),
+    }
+}
+
+pub(super) fn stuck_worker(thread: String, task: &Running, now: Time) -> WorkerDump {
+    WorkerDump { thread, activity: Activity::Busy, tasks: vec![running(task, now)] }
+}
+
+pub(crate) fn dump(engine: &Engine) -> Dump {
+    engine.read(|state| {
+        let now = engine.setup.clock.now();
+        let workers = state.workers.iter().map(|(id, worker)| WorkerDump {
+            thread: engine.thread_name(worker.number()),
+            activity: match worker.phase() {
+                Phase::Spawning(_) | Phase::Arriving | Phase::Assigned => Activity::Starting,
                 Phase::Idle | Phase::Searching => Activity::Idle,
-                Phase::Busy => Activity::Busy,
-                Phase::Leaving => Activity::Stopping,
+                Phase::Busy | Phase::Notifying => Activity::Busy,
+                Phase::Exiting => Activity::Stopping,
             },
-            tasks: seat
-                .running
-                .lock()
-                .iter()
-                .map(|running| TaskDump::running(running, now))
-                .collect(),
+            tasks: state.head().running(id).iter().map(|task| running(task, now)).collect(),
         });
-        let queued = state.queue.iter().take(LISTED).map(|entry| entry.header());
         Dump {
-            name: self.name.clone(),
-            state: state.run_state,
-            config: state.config.clone(),
-            stats: state.snapshot(),
+            name: engine.name.clone(),
+            state: state.lifecycle.run_state(),
+            config: state.config().clone(),
+            stats: state.stats(),
             workers: workers.collect(),
-            next_queued: queued
-                .map(|task| TaskDump::of(task, task.and_then(Header::ready_since), now))
+            next_queued: state
+                .backlog
+                .iter()
+                .take(LISTED)
+                .map(|task| queued(engine, task, now))
                 .collect(),
-            waiting: state.line.len(),
-            permits: state.permits,
+            waiting: state.backlog.waiting(),
+            permits: state.backlog.permits(),
             timers: state.timers.len(),
-            next_timer: match state.next_due() {
-                Deadline::At(due) => Some(due - now),
-                Deadline::Never => None,
-            },
+            next_timer: Some(state.timers.next_due())
+                .filter(|&due| due != Time::NEVER)
+                .map(|due| due - now),
         }
-    }
-}
-
-impl fmt::Display for TaskDump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.name {
-            Some(name) => write!(f, "task {name:?}")?,
-            None => f.write_str("an unnamed task")?,
-        }
-        if self.priority != 0 {
-            write!(f, " at priority {}", self.priority)?;
-        }
-        self.age.map_or(Ok(()), |age| write!(f, " for {age:.1?}"))?;
-        self.location.map_or(Ok(()), |location| write!(f, " (from {location})"))
-    }
-}
-
-impl fmt::Display for WorkerDump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tasks: Vec<_> = self.tasks.iter().map(TaskDump::to_string).collect();
-        let what = match self.activity {
-            _ if !tasks.is_empty() => &tasks.join(", inside it "),
-            Activity::Starting => "starting",
-            Activity::Idle => "idle",
-            Activity::Busy => "an unnamed task",
-            Activity::Stopping => "stopping",
-        };
-        write!(f, "{}: {what}", printable(&self.thread))
-    }
-}
-
-impl fmt::Display for Dump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { config, stats, .. } = self;
-        writeln!(f, "pool {:?}: {:?}", self.name, self.state)?;
-        writeln!(
-            f,
-            "settings: core {}, max {}, keep-alive {:?}{}, {:?}, overflow {:?}, wakes {:?}{}",
-            config.core_threads,
-            config.max_threads,
-            config.keep_alive,
-            if config.core_timeout { " (core too)" } else { "" },
-            config.growth,
-            config.overflow,
-            config.wake_order,
-            config.shed_delay.map(|delay| format!(", sheds after {delay:?}")).unwrap_or_default(),
-        )?;
-        let counters =
-            stats.counters().map(|(name, count)| format!("{count} {}", name.replace('_', " ")));
-        writeln!(f, "tasks: {}", counters.join(", "))?;
-        let Stats { threads, target_threads, largest_threads, active, .. } = stats;
-        writeln!(
-            f,
-            "threads: {threads} of {target_threads} (largest {largest_threads}), {active} tasks active"
-        )?;
-        self.workers.iter().try_for_each(|worker| writeln!(f, "  {worker}"))?;
-        let capacity =
-            config.queue_capacity.map_or("unbounded".to_owned(), |capacity| capacity.to_string());
-        writeln!(
-            f,
-            "queue: {} of {capacity}, {} waiting for room, {} permits",
-            stats.queued, self.waiting, self.permits
-        )?;
-        self.next_queued.iter().try_for_each(|task| writeln!(f, "  {task}"))?;
-        write!(f, "timers: {}", self.timers)?;
-        self.next_timer.map_or(Ok(()), |delay| write!(f, ", the next in {delay:.1?}"))
-    }
+    })
 }

@@ -4,14 +4,14 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
-use super::Engine;
-use super::context::Callee;
-use super::dump::WorkerDump;
-use super::timings::Times;
-use crate::base::contain::{self, Payload, contain, dispose};
-use crate::task::cell::Ending;
-use crate::task::header::Header;
+use super::report::WorkerDump;
+use crate::base::contain::{self, Payload, contain};
+use crate::base::context::PoolId;
+use crate::state::timings::Times;
 use crate::task::job::Job;
+use crate::task::label::Name;
+use crate::task::record::StoredLabel;
+use crate::task::work::Ending;
 
 type Hook = Box<dyn Fn() + Send + Sync>;
 type InfoHook = Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
@@ -34,28 +34,25 @@ pub(crate) struct Hooks {
     pub on_times: Option<TimesHook>,
 }
 
-impl Hooks {
-    #[inline]
-    pub fn any_per_task(&self) -> bool {
-        self.before_task.is_some() || self.after_task.is_some()
-    }
-}
-
 /// A task that is about to run, as [`before_task`](crate::Builder::before_task) sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct TaskInfo<'a> {
-    name: Option<&'a str>,
+    name: Option<&'a Name>,
     priority: i32,
 }
 
 impl<'a> TaskInfo<'a> {
-    fn of(task: Option<&'a Header>) -> Self {
-        Self { name: task.and_then(Header::name), priority: task.map_or(0, Header::priority) }
+    #[inline(always)]
+    fn of(label: Option<StoredLabel<'a>>) -> Self {
+        Self {
+            name: label.and_then(StoredLabel::name),
+            priority: label.map_or(0, |label| label.class().priority),
+        }
     }
 
     /// The name that the task was given.
     pub fn name(&self) -> Option<&'a str> {
-        self.name
+        self.name.map(Name::as_str)
     }
 
     /// The priority that the task was given.
@@ -75,7 +72,7 @@ pub struct TaskReport<'a> {
 impl<'a> TaskReport<'a> {
     /// The name that the task was given.
     pub fn name(&self) -> Option<&'a str> {
-        self.info.name
+        self.info.name()
     }
 
     /// The priority that the task was given.
@@ -85,12 +82,12 @@ impl<'a> TaskReport<'a> {
 
     /// With [timings](crate::Builder::record_timings) on: from submission, or a timer's due time, to the start.
     pub fn queue_wait(&self) -> Option<Duration> {
-        Some(self.times?.queue_wait)
+        Some(Duration::from_nanos(self.times?.queue_wait))
     }
 
     /// With [timings](crate::Builder::record_timings) on: from the start to the end, with `before_task`.
     pub fn run_time(&self) -> Option<Duration> {
-        Some(self.times?.run_time)
+        Some(Duration::from_nanos(self.times?.run_time))
     }
 
     /// Whether the task panicked.
@@ -141,61 +138,67 @@ impl fmt::Debug for Panic<'_> {
     }
 }
 
-impl Engine {
-    pub(super) fn call_on_stuck(&self, worker: &WorkerDump) {
-        if let Some((_, hook)) = &self.setup.hooks.on_stuck {
-            hook(worker);
+/// Each of these calls one hook, if it is set, and contains its panic.
+impl Hooks {
+    #[inline(always)]
+    pub(super) fn watch_tasks(&self) -> bool {
+        self.before_task.is_some() | self.after_task.is_some() | self.on_times.is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn before(&self, label: Option<StoredLabel<'_>>) {
+        if let Some(hook) = &self.before_task {
+            contain(|| hook(&TaskInfo::of(label)));
         }
     }
 
-    #[inline]
-    pub(super) fn call_before_task(&self, task: Option<&Header>) {
-        if let Some(hook) = &self.setup.hooks.before_task {
-            contain(|| hook(&TaskInfo::of(task)));
-        }
-    }
-
-    #[inline]
-    pub(super) fn call_after_task(
+    #[inline(always)]
+    pub(super) fn after(
         &self,
-        task: Option<&Header>,
+        pool: &str,
+        label: Option<StoredLabel<'_>>,
         ending: Ending,
         times: Option<Times>,
     ) {
-        if let Some(hook) = &self.setup.hooks.after_task {
-            contain(|| hook(&TaskReport { info: TaskInfo::of(task), ending, times }));
+        if let (Some(times), Some(hook)) = (times, &self.on_times) {
+            contain(|| hook(pool, times));
+        }
+        if let Some(hook) = &self.after_task {
+            contain(|| hook(&TaskReport { info: TaskInfo::of(label), ending, times }));
         }
     }
 
-    pub(super) fn call_on_thread_start(&self) {
-        self.call_plain(&self.setup.hooks.on_thread_start);
+    pub(super) fn thread_started(&self, pool: PoolId) {
+        self.on_thread_start.iter().for_each(|hook| pool.call_back(hook));
     }
 
-    pub(super) fn call_on_thread_stop(&self) {
-        self.call_plain(&self.setup.hooks.on_thread_stop);
+    pub(super) fn thread_stopping(&self, pool: PoolId) {
+        self.on_thread_stop.iter().for_each(|hook| pool.call_back(hook));
     }
 
-    pub(super) fn call_on_terminated(&self) {
-        self.call_plain(&self.setup.hooks.on_terminated);
+    pub(super) fn terminated(&self, pool: PoolId) {
+        self.on_terminated.iter().for_each(|hook| pool.call_back(hook));
     }
 
-    pub(super) fn call_on_panic(&self, task_name: Option<&str>, payload: Payload) {
-        if let Some(hook) = &self.setup.hooks.on_panic {
-            self.call(Callee::Hook, || hook(&Panic { task_name, payload: &*payload }));
+    pub(super) fn panicked(&self, pool: PoolId, task_name: Option<&str>, payload: Payload) {
+        if let Some(hook) = &self.on_panic {
+            pool.call_back(|| hook(&Panic { task_name, payload: &*payload }));
         }
-        dispose(payload);
+        pool.call_back(|| drop(payload));
     }
 
-    pub(super) fn call_on_discard(&self, job: Job) {
-        match &self.setup.hooks.on_discard {
-            Some(hook) => self.call(Callee::Hook, || hook(job)),
+    pub(super) fn discarded(&self, pool: PoolId, job: Job) {
+        match &self.on_discard {
+            Some(hook) => pool.call_back(|| hook(job)),
             None => drop(job),
         }
     }
 
-    fn call_plain(&self, hook: &Option<Hook>) {
-        if let Some(hook) = hook {
-            self.call(Callee::Hook, hook);
-        }
+    pub(super) fn stuck_after(&self) -> Option<Duration> {
+        self.on_stuck.as_ref().map(|(after, _)| *after)
+    }
+
+    pub(super) fn stuck(&self, worker: &WorkerDump) {
+        self.on_stuck.iter().for_each(|(_, hook)| contain(|| hook(worker)));
     }
 }

@@ -2,76 +2,70 @@
 
 use std::sync::Arc;
 
-use super::line::{Key, Ticket, Waiter};
-use super::state::State;
-use super::{Engine, RunState};
+use super::core::Engine;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Event;
+use crate::state::pool::State;
+use crate::state::waiters::{Ticket, Turn, Waiter};
 
-/// A place in the line for a permit. It must end in `redeem` or `leave_line`.
+/// A wait for a permit. It must end in `redeem` or `withdraw`.
 pub(crate) struct Request {
-    key: Key,
+    turn: Turn,
     ticket: Arc<Ticket<TaskError>>,
 }
 
 impl Request {
     pub fn decided(&self) -> Arc<Event> {
-        self.ticket.decided.clone()
+        self.ticket.decided().clone()
     }
 
     /// Once decided: `Ok` means that the caller now holds a permit.
     pub fn redeem(self) -> Result<(), TaskError> {
-        self.ticket.refusal.lock().take().map_or(Ok(()), Err)
+        self.ticket.verdict()
+    }
+
+    /// Gives up, and passes on the permit if it had been granted meanwhile.
+    pub fn withdraw(self, engine: &Engine) {
+        let was_waiting = engine.lock().backlog.remove_waiter(self.turn).is_some();
+        if !was_waiting && self.redeem().is_ok() {
+            give_back(engine);
+        }
     }
 }
 
-impl State {
-    fn take_permit(&mut self) -> Result<(), ErrorKind> {
-        if self.run_state != RunState::Running {
-            return Err(ErrorKind::ShutDown);
+fn take(state: &mut State) -> Result<(), ErrorKind> {
+    if !state.lifecycle.is_running() {
+        return Err(ErrorKind::ShutDown);
+    }
+    if state.limits().room(state.load()) <= state.claims() {
+        state.note_saturation();
+        return Err(ErrorKind::Saturated);
+    }
+    state.backlog.add_permit();
+    Ok(())
+}
+
+pub(crate) fn try_reserve(engine: &Engine) -> Result<(), TaskError> {
+    let mut state = engine.lock();
+    take(&mut state).map_err(|kind| state.reject(kind.into()))
+}
+
+/// `None` means that the caller holds a permit at once.
+pub(crate) fn reserve(engine: &Engine, priority: i32) -> Result<Option<Request>, TaskError> {
+    let mut state = engine.lock();
+    match take(&mut state) {
+        Ok(()) => Ok(None),
+        Err(ErrorKind::Saturated) => {
+            let ticket = Ticket::new();
+            let turn = state.backlog.add_waiter(Waiter::Permit(priority, ticket.clone()));
+            Ok(Some(Request { turn, ticket }))
         }
-        if self.limits.room(self.load()) <= self.claims() {
-            self.note_overflow();
-            return Err(ErrorKind::Saturated);
-        }
-        self.permits += 1;
-        Ok(())
+        Err(kind) => Err(state.reject(kind.into())),
     }
 }
 
-impl Engine {
-    pub fn try_reserve(&self) -> Result<(), TaskError> {
-        let mut state = self.lock();
-        state.take_permit().map_err(|kind| state.reject(TaskError::from(kind)))
-    }
-
-    /// `None` means that the caller holds a permit at once.
-    pub fn reserve(&self, priority: i32) -> Result<Option<Request>, TaskError> {
-        let mut state = self.lock();
-        match state.take_permit() {
-            Ok(()) => Ok(None),
-            Err(ErrorKind::Saturated) => {
-                let ticket = Ticket::new();
-                Ok(Some(Request {
-                    key: state.line.join(Waiter::Permit(priority, ticket.clone())),
-                    ticket,
-                }))
-            }
-            Err(kind) => Err(state.reject(TaskError::from(kind))),
-        }
-    }
-
-    /// Gives up a request, and passes on the permit if it had been granted meanwhile.
-    pub fn leave_line(&self, request: Request) {
-        let still_waiting = self.lock().line.remove(request.key).is_some();
-        if !still_waiting && request.redeem().is_ok() {
-            self.return_permit();
-        }
-    }
-
-    pub fn return_permit(&self) {
-        let mut state = self.lock();
-        state.permits -= 1;
-        state.spawn_failed = false;
-    }
+pub(crate) fn give_back(engine: &Engine) {
+    let mut state = engine.lock();
+    state.backlog.remove_permit();
+    state.workers.allow_retry();
 }

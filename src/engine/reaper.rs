@@ -5,7 +5,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::base::clock::{Clock, Deadline};
+use crate::base::clock::{Clock, Time};
 use crate::base::contain::dispose;
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
@@ -15,12 +15,16 @@ use crate::base::sync::thread::{Builder, JoinHandle};
 const MOST_UNJOINED: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Reaper(Mutex<Vec<JoinHandle<()>>>);
+pub(crate) struct Reaper {
+    exiting: Mutex<Vec<JoinHandle<()>>>,
+    /// The timer's thread, which lives as long as the pool.
+    lasting: Mutex<Option<JoinHandle<()>>>,
+}
 
 impl Reaper {
     /// Takes on a thread that is exiting from a pool that goes on.
     pub fn adopt(&self, thread: JoinHandle<()>) {
-        let mut threads = self.0.lock();
+        let mut threads = self.exiting.lock();
         threads.push(thread);
         if threads.len() > MOST_UNJOINED {
             join_aside(&mut threads);
@@ -29,18 +33,23 @@ impl Reaper {
 
     /// Takes on threads that are exiting from a pool that is closing.
     pub fn keep(&self, threads: impl IntoIterator<Item = JoinHandle<()>>) {
-        self.0.lock().extend(threads);
+        self.exiting.lock().extend(threads);
+    }
+
+    pub fn keep_until_close(&self, thread: JoinHandle<()>) {
+        *self.lasting.lock() = Some(thread);
     }
 
     /// Joins every thread, and returns whether that was done by `deadline`.
-    pub fn join_by(&self, clock: &Clock, deadline: Deadline) -> bool {
-        let mut threads = self.0.lock();
-        let is_timed = deadline != Deadline::Never && !threads.is_empty();
+    pub fn join_by(&self, clock: &Clock, deadline: Time) -> bool {
+        let mut threads = self.exiting.lock();
+        threads.extend(self.lasting.lock().take());
+        let is_timed = deadline != Time::NEVER && !threads.is_empty();
         let joined = is_timed.then(|| join_aside(&mut threads)).flatten();
         drop(threads);
         let in_time = joined.is_none_or(|joined| joined.wait_until(clock, deadline));
         if in_time {
-            join_all(&self.0);
+            join_all(&self.exiting);
         }
         in_time
     }

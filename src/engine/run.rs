@@ -1,116 +1,270 @@
-//! Running tasks on a worker: one between its hooks, or many in a row from the outlet.
+//! The one path on which every task starts, runs and ends, whoever runs it.
 
-use std::mem;
-use std::time::Instant;
+use std::sync::Arc;
 
-use super::Engine;
-use super::crew::{Running, Seat};
-use super::timings::Times;
-use crate::base::contain::contain;
-use crate::task::entry::{Entry, Finished, Published, run_plain};
-use crate::task::header::{Header, Place};
-use crate::task::inline::InlineFn;
+use super::core::{Engine, Locked};
+use crate::base::clock::{Now, Time};
+use crate::base::contain::{catch, dispose};
+use crate::base::context::WorkerId;
+use crate::base::event::{Event, Watchers};
+use crate::base::stack;
+use crate::base::trace::{self, Notice};
+use crate::state::head::{Head, Running};
+use crate::state::stats::Count;
+use crate::state::timings::Times;
+use crate::task::cell::{AnyCell, Interest, Place};
+use crate::task::home::{self, Home};
+use crate::task::label::Name;
+use crate::task::record::Task;
+use crate::task::surroundings;
+use crate::task::work::{Ending, Ran};
 
-/// What the pool has yet to be told about a worker's last task.
-pub(super) enum Previous {
-    Finished(Finished),
-    /// The worker has called the handle's wakers, and still counts in `waking`.
-    Waking,
-    Settled,
+/// `run` and `finish` are compiled twice, so that a task with no label, cell or hooks is not tested for each of them.
+pub(super) const BARE: bool = false;
+pub(super) const FULL: bool = true;
+
+/// Who runs a task.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Runner {
+    Worker,
+    /// A thread that waits for it: a worker, or else one inside the spawner.
+    Joiner,
+    /// Its submitter. No hook sees it, and it is counted only in `caller_runs`.
+    Submitter,
+    /// The holder of its `Job`. No hook or counter sees it.
+    Outsider,
 }
 
-impl Engine {
-    /// Runs a task between its hooks, and lists it on the worker's seat if there is anything to say of it.
-    #[inline]
-    pub(super) fn run_task(&self, seat: Option<&Seat>, entry: Entry) -> Finished {
-        let started = self.timings.as_ref().map(|_| self.setup.clock.now());
-        let listed_on = match &entry {
-            Entry::Tracked(task) if task.header().options().is_some() => seat.inspect(|seat| {
-                seat.running.lock().push(Running { task: task.clone(), started, reported: false })
-            }),
-            _ => None,
-        };
-        self.call_before_task(entry.header());
-        let finished = entry.run(self, |task, ending| {
-            self.call_after_task(
-                task,
-                ending,
-                started.and_then(|started| self.record_times(task, started)),
-            )
+impl Runner {
+    #[inline(always)]
+    fn is_pools(self) -> bool {
+        matches!(self, Self::Worker | Self::Joiner)
+    }
+}
+
+/// A task on its way through `start` and `finish`, under the lock, and `run` between them.
+///
+/// A worker reuses one. Everything is changed where it lies, since moving it would cost as much as a small task.
+pub(super) struct Execution {
+    pub task: Task,
+    /// The worker whose thread this is.
+    worker: Option<WorkerId>,
+    /// Whether that worker lists the task as running.
+    is_listed: bool,
+    ending: Ending,
+    cell: Option<Arc<dyn AnyCell>>,
+    /// With timings on.
+    timing: Option<Timing>,
+}
+
+#[derive(Clone, Copy)]
+struct Timing {
+    since: Time,
+    started: Time,
+    ended: Time,
+    /// Whether no user code has run since `ended`.
+    is_fresh: bool,
+}
+
+impl Timing {
+    #[inline(always)]
+    fn times(self) -> Times {
+        Times {
+            queue_wait: self.started.nanos_since(self.since),
+            run_time: self.ended.nanos_since(self.started),
+        }
+    }
+}
+
+/// A task whose handle is resolved, with watchers perhaps still to wake.
+#[must_use]
+pub(super) struct Resolved(Option<Arc<dyn AnyCell>>, Watchers);
+
+impl Execution {
+    pub fn new(task: Task, worker: Option<WorkerId>) -> Self {
+        Self { task, worker, is_listed: false, ending: Ending::Returned, cell: None, timing: None }
+    }
+
+    #[inline(always)]
+    pub fn start(&mut self, head: &mut Head, runner: Runner, now: &Now) {
+        self.task.move_to(Place::Started);
+        if self.task.label().is_some() && runner.is_pools() {
+            self.list(head, now);
+        }
+    }
+
+    /// Starts the task's timing, and lists it on its worker if there is anything to say of it.
+    #[inline(always)]
+    fn list(&mut self, head: &mut Head, now: &Now) {
+        let Some(label) = self.task.label() else { return };
+        let started = label.since().filter(|_| head.timings().is_some()).map(|since| {
+            // `now` may have been read just before the task was submitted.
+            let started = since.max(now.get());
+            self.timing = Some(Timing { since, started, ended: started, is_fresh: false });
+            started
         });
-        if let Some(seat) = listed_on {
-            let _dropped_unlocked = seat.running.lock().pop();
-        }
-        finished
-    }
-
-    fn record_times(&self, task: Option<&Header>, started: Instant) -> Option<Times> {
-        let times = Times {
-            queue_wait: started - task?.ready_since()?,
-            run_time: self.setup.clock.now() - started,
-        };
-        self.timings.as_ref()?.lock().record(times);
-        if let Some(hook) = &self.setup.hooks.on_times {
-            contain(|| hook(&self.name, times));
-        }
-        Some(times)
-    }
-
-    /// Runs `first`, and then tasks from the outlet until it is empty. Also returns how many ran.
-    #[inline(never)]
-    pub(super) fn run_from_outlet(&self, seat: &Seat, first: Entry) -> (Previous, u64) {
-        let unhooked = !self.setup.hooks.any_per_task();
-        let (mut previous, mut ran) = (Previous::Finished(self.run_task(Some(seat), first)), 1);
-        loop {
-            let mut outlet = self.outlet.lock_looping();
-            if outlet.loan.is_empty() {
-                return (previous, ran);
-            }
-            let published = match previous {
-                Previous::Finished(finished) => {
-                    outlet.endings.count(finished.ending);
-                    finished.publish()
-                }
-                _ => {
-                    outlet.waking -= 1;
-                    Published::NOTHING
-                }
-            };
-            if published.has_wakers() {
-                outlet.waking += 1;
-                drop(outlet);
-                published.wake();
-                previous = Previous::Waking;
-                continue;
-            }
-            let mut next = outlet.loan.pop_if(|_| true);
-            if let Some(Entry::Tracked(task)) = &next {
-                task.header().move_to(Place::Started);
-            }
-            drop(outlet);
-            published.wake();
-            ran += 1;
-            previous = Previous::Finished(match &mut next {
-                Some(Entry::Plain(closure)) if unhooked => self.run_plain_tasks(closure, &mut ran),
-                _ => self.run_task(Some(seat), next.expect("the loan was not empty")),
+        let (name, priority) = (label.name(), label.class().priority);
+        let has_options = name.is_some() || priority != 0 || label.expiry().is_some();
+        if let Some(id) = self.worker.filter(|_| has_options || started.is_some()) {
+            let location = label.location();
+            head.list(id, || Running {
+                name: name.cloned(),
+                priority,
+                location,
+                started,
+                is_reported: false,
             });
+            self.is_listed = true;
         }
     }
 
-    /// The same loop, cut down for tasks with no handle, options or hooks. It stops at any other.
-    #[inline(never)]
-    fn run_plain_tasks(&self, first: &mut InlineFn, ran: &mut u64) -> Finished {
-        let mut ending = run_plain(first, self, |_| {});
-        loop {
-            let mut outlet = self.outlet.lock_looping();
-            let mut next = outlet.loan.pop_if(|entry| matches!(entry, Entry::Plain(_)));
-            let Some(Entry::Plain(closure)) = &mut next else { return Finished::plain(ending) };
-            outlet.endings.count(ending);
-            drop(outlet);
-            *ran += 1;
-            ending = run_plain(closure, self, |_| {});
-            // It is spent, and dropping it would cost a call.
-            mem::forget(next);
+    /// Runs the task between its hooks, and disposes of an outcome that nobody wants.
+    #[inline(always)]
+    pub fn run<const EXTRAS: bool>(&mut self, engine: &Engine, runner: Runner) {
+        let hooks = &engine.setup.hooks;
+        let has_hooks = EXTRAS && hooks.watch_tasks() && runner.is_pools();
+        if has_hooks {
+            hooks.before(self.task.label());
+        }
+        let has_cell = EXTRAS && self.task.cell().map(surroundings::enter_task).is_some();
+        let mut ran = Ran::Returned;
+        if EXTRAS && self.task.label().is_some_and(|label| label.has_span()) {
+            self.run_in_span(&mut ran);
+        } else {
+            self.task.run(&mut ran);
+        }
+        if has_cell {
+            self.cell = surroundings::leave_task();
+        }
+        self.ending = ran.ending();
+        if let Some(timing) = self.timing.as_mut().filter(|_| EXTRAS) {
+            timing.ended = engine.setup.clock.roughly_now();
+            timing.is_fresh = !has_hooks && ran.leaves_nothing();
+        }
+        if has_hooks {
+            hooks.after(
+                &engine.name,
+                self.task.label(),
+                self.ending,
+                self.timing.map(Timing::times),
+            );
+        }
+        if ran.leaves_nothing() {
+            std::mem::forget(ran);
+        } else {
+            self.clear_up(engine, ran);
+        }
+        if EXTRAS {
+            self.task.clear();
         }
     }
+
+    #[inline(never)]
+    fn run_in_span(&mut self, ran: &mut Ran) {
+        let entered = self.task.take_span().map(|span| catch(|| span.enter()));
+        self.task.run(ran);
+        dispose(entered);
+    }
+
+    /// Deals with a panic, or with an outcome that has no handle.
+    #[cold]
+    fn clear_up(&self, engine: &Engine, ran: Ran) {
+        let name = self.task.name().map(Name::as_str);
+        if self.ending == Ending::Panicked && trace::is_on() {
+            engine.emit(Notice::Panicked { task: name.map(str::to_owned) });
+        }
+        match (ran, self.cell.as_deref()) {
+            (Ran::Panicked(payload), _) => engine.report_panic(name, payload),
+            (Ran::Stored(_, Interest::Unwanted), Some(cell)) => home::release(cell, engine),
+            _ => {}
+        }
+    }
+
+    /// The time at which the task ended, if that is as good as now.
+    #[inline(always)]
+    pub fn clock_reading(&self) -> Option<Time> {
+        self.timing.as_ref().filter(|timing| timing.is_fresh).map(|timing| timing.ended)
+    }
+
+    /// Counts the task and resolves its handle. The worker comes free under the same hold of the
+    /// lock, so a joiner finds all three done.
+    pub fn finish(&mut self, head: &mut Head, runner: Runner) -> Resolved {
+        self.finish_if::<FULL>(head, runner, |done| Some(done.mark())).unwrap_or(Resolved::NOTHING)
+    }
+
+    /// `finish`, unless `mark` declines to resolve the handle.
+    #[inline(always)]
+    pub fn finish_if<const EXTRAS: bool>(
+        &mut self,
+        head: &mut Head,
+        runner: Runner,
+        mark: impl FnOnce(&Event) -> Option<Watchers>,
+    ) -> Option<Resolved> {
+        let mut resolved = Resolved::NOTHING;
+        if let Some(cell) = self.cell.as_ref().filter(|_| EXTRAS) {
+            let has_handle = Arc::strong_count(cell) > 1;
+            let watchers = mark(&cell.header().done)?;
+            // Letting go at once leaves the cell to its joiner, whose thread frees it most cheaply.
+            resolved = Resolved(
+                self.cell.take().filter(|_| watchers != Watchers::None || !has_handle),
+                watchers,
+            );
+        }
+        if runner.is_pools() {
+            head.count(self.ending);
+        }
+        if EXTRAS {
+            self.unlist(head);
+        }
+        Some(resolved)
+    }
+
+    #[inline(always)]
+    fn unlist(&mut self, head: &mut Head) {
+        if let (true, Some(id)) = (std::mem::take(&mut self.is_listed), self.worker) {
+            head.unlist(id);
+        }
+        if let Some(timing) = self.timing.take() {
+            head.record(timing.times());
+        }
+    }
+}
+
+impl Resolved {
+    pub const NOTHING: Self = Self(None, Watchers::None);
+
+    /// Whether `wake` will run user code.
+    #[inline(always)]
+    pub fn has_wakers(&self) -> bool {
+        self.1 == Watchers::Wakers
+    }
+
+    /// Must be called with no lock held.
+    #[inline(always)]
+    pub fn wake(self) {
+        if let Self(Some(cell), Watchers::Threads | Watchers::Wakers) = self {
+            cell.header().done.wake();
+        }
+    }
+}
+
+/// Runs a task from inside whatever this thread was doing, with an interrupt of its own.
+pub(super) fn nested(engine: &Engine, mut state: Locked<'_>, task: Task, runner: Runner) {
+    let mut execution = Execution::new(task, engine.id.own_worker());
+    match runner {
+        Runner::Joiner => state.workers.begin_nested(),
+        Runner::Submitter => state.counters.add(Count::CallerRan),
+        Runner::Worker | Runner::Outsider => {}
+    }
+    execution.start(state.head_mut(), runner, &Now::exactly(&engine.setup.clock));
+    drop(state);
+    let stop = (runner != Runner::Outsider).then(|| engine.stop.clone());
+    surroundings::afresh(stop, || stack::nest(|| execution.run::<FULL>(engine, runner)));
+    let mut state = engine.lock();
+    let resolved = execution.finish(state.head_mut(), runner);
+    if runner == Runner::Joiner {
+        state.workers.end_nested();
+    }
+    drop(state);
+    if resolved.has_wakers() { engine.id.call_back(|| resolved.wake()) } else { resolved.wake() }
 }

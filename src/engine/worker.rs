@@ -3,119 +3,289 @@
 //! It exits when it has been idle for the keep-alive, when the pool has more threads than max,
 //! or when a shutdown has nothing left to finish. A panic is never a reason.
 
-use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::Engine;
-use super::crew::{Phase, Seat};
-use super::locked::Aftermath;
-use super::run::Previous;
-use super::step::{Step, Streak};
-use crate::base::spin::{self, Core};
-use crate::base::{locals, stack, system};
-use crate::task::entry::{Entry, Published};
+use super::core::Engine;
+use super::run::{BARE, Execution, FULL, Runner};
+use crate::base::clock::{Now, Time};
+use crate::base::context::WorkerId;
+use crate::base::event::Event;
+use crate::base::locals;
+use crate::base::parker::Parker;
+use crate::base::spin::{self, Odds};
+use crate::base::sync::MODELLED;
+use crate::policy::retirement;
+use crate::state::pool::{State, Sweep};
+use crate::state::workers::Phase;
+use crate::task::record::Task;
 use crate::task::surroundings;
 
-/// So many tasks from one loan make the trip to the state lock cheap for each.
-const FULL_BATCH: usize = 128;
+/// So many tasks in a row are a burst, which is likely to go on after a gap in the queue.
+const BURST: u64 = if MODELLED { 2 } else { 4 };
+/// How long a worker spins in such a gap. A wake-up would cost the submitter about as much.
+const LINGER: Duration = Duration::from_micros(4);
+/// How long it sleeps there instead, while that pays. The submitter may need this very core.
+const NAP: Duration = Duration::from_micros(20);
+/// A nap has paid if it was followed by so many tasks in a row.
+const FLOOD: u64 = 256;
+/// After so many tasks in a row, a busy pool lock means that a submitter is in a tight loop.
+const STREAM: u64 = 16;
+/// How long a worker then lets tasks gather. Coming back for a handful would stall the submitter.
+const GATHER: Duration = Duration::from_micros(12);
+/// A worker that has been idle this long gives back the memory that was kept for a burst.
+const TRIM_AFTER: Duration = Duration::from_millis(20);
 
-impl Engine {
-    pub(super) fn work(&self, seat: &Arc<Seat>) {
-        self.adopt_thread();
-        stack::mark_top(self.setup.stack_size);
-        system::show_name(&self.thread_name(seat));
-        self.as_worker(seat, || {
-            self.call_on_thread_start();
-            surroundings::afresh(Some(self.stop.clone()), || self.serve(seat));
-            self.call_on_thread_stop();
+#[must_use]
+enum Step {
+    Run,
+    LookAgain,
+    /// Stay the searcher and look again in a moment. In a burst, that spares the submitter a wake-up.
+    Linger,
+    Sleep(Time),
+    Exit,
+}
+
+pub(super) struct Worker<'a> {
+    engine: &'a Engine,
+    id: WorkerId,
+    parker: &'a Arc<Parker>,
+    execution: Execution,
+    /// Tasks run since it last found the queue empty.
+    streak: u64,
+    /// Whether it has run a task since it last slept.
+    is_warm: bool,
+    is_hooked: bool,
+    naps: Odds,
+    /// Whether its last rest was a nap.
+    has_napped: bool,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(engine: &'a Engine, id: WorkerId, parker: &'a Arc<Parker>) -> Self {
+        let execution = Execution::new(Task::default(), Some(id));
+        Self {
+            engine,
+            id,
+            parker,
+            execution,
+            streak: 0,
+            is_warm: false,
+            is_hooked: engine.setup.hooks.watch_tasks(),
+            naps: Odds::FRESH,
+            has_napped: false,
+        }
+    }
+
+    pub fn live(mut self) {
+        let (engine, id) = (self.engine, self.id);
+        engine.id.as_worker(id, || {
+            engine.setup.hooks.thread_started(engine.id);
+            surroundings::afresh(Some(engine.stop.clone()), || self.work());
+            engine.setup.hooks.thread_stopping(engine.id);
             locals::clear();
         });
-        self.leave(seat);
     }
 
-    fn serve(&self, seat: &Seat) {
-        let (mut previous, mut streak) = (Previous::Settled, Streak::default());
-        while let Some(first) = self.next_task(seat, previous, &mut streak) {
-            let ran;
-            (previous, ran) = self.run_from_outlet(seat, first);
-            streak.tasks += ran;
-            streak.was_plain =
-                matches!(&previous, Previous::Finished(finished) if finished.is_plain());
-            if streak.was_plain && streak.is_burst() && streak.backlog < FULL_BATCH && spin::pays()
-            {
-                // Coming straight back would stall the submitters again for a handful of tasks.
-                spin::pause(50);
-            }
-        }
-    }
-
-    /// The last thing that a worker's thread does for the pool.
-    pub(super) fn leave(&self, seat: &Seat) {
-        let mut state = self.lock();
-        match state.crew.remove(seat.id) {
-            Some(thread) if !state.is_finished() => self.reaper.adopt(thread),
-            thread => self.reaper.keep(thread),
-        }
-    }
-
-    /// Sleeps until there is a task, or returns `None` when the worker must leave.
-    #[inline(never)]
-    fn next_task(&self, seat: &Seat, mut previous: Previous, streak: &mut Streak) -> Option<Entry> {
-        let clock = &self.setup.clock;
+    fn work(&mut self) {
+        let mut step = Step::LookAgain;
         loop {
-            let mut state = self.lock();
-            state.catch_up(clock);
-            // A free worker's task has not had to wait, and shedding would make the worker unfree.
-            if !state.ages.is_empty() && matches!(state.crew.phase(seat.id), Phase::Busy) {
-                state.shed(clock);
-            }
-            streak.backlog = state.queue.len();
-            let now = (streak.backlog == 0).then(|| clock.now());
-            let published = match mem::replace(&mut previous, Previous::Settled) {
-                Previous::Finished(finished) => {
-                    state.stats.count_ending(finished.ending);
-                    finished.publish()
-                }
-                other => {
-                    state.waking -= usize::from(matches!(other, Previous::Waking));
-                    Published::NOTHING
-                }
-            };
-            // Wakers and destructors may be slow, so they run while no task depends on this worker.
-            let step = if published.has_wakers() {
-                state.waking += 1;
-                previous = Previous::Waking;
-                Step::LookAgain
-            } else if !state.abandoned.is_empty() {
-                Step::LookAgain
-            } else {
-                state.next_step(seat.id, || now.unwrap_or_else(|| clock.now()), *streak)
-            };
-            let core = if state.crew.is_all_idle() { Core::Keep } else { Core::Offer };
-            let mut after = Aftermath::default();
-            state.unlock(&mut after);
-            published.wake();
-            after.run(self);
             match step {
-                Step::Run(entry) => return Some(entry),
-                Step::Leave => return None,
+                Step::Run => {
+                    step = if self.has_bare_task() {
+                        self.run_tasks::<BARE>()
+                    } else {
+                        self.run_tasks::<FULL>()
+                    };
+                    continue;
+                }
                 Step::LookAgain => {}
-                Step::Linger => {
-                    streak.tasks = 1;
-                    spin::stand_aside();
-                }
-                Step::Sleep(deadline) => {
-                    let before = mem::take(streak);
-                    if before.tasks > 0 && spin::briefly(core, || seat.parker.is_notified()) {
-                        seat.parker.park(None);
-                    } else if spin::is_instant(|| clock.park(&seat.parker, deadline))
-                        && before.was_plain
-                    {
-                        // It preempts its submitter for each task. Counting on makes that a burst.
-                        *streak = before;
-                    }
-                }
+                Step::Linger => self.linger(),
+                Step::Sleep(deadline) => self.sleep(deadline),
+                Step::Exit => return,
             }
+            let mut state = self.engine.lock();
+            step = self.search(&mut state, &Now::exactly(&self.engine.setup.clock));
+            state.lend_and_unlock(|| ());
+        }
+    }
+
+    #[inline(always)]
+    fn has_bare_task(&self) -> bool {
+        self.execution.task.is_bare() && !self.is_hooked
+    }
+
+    /// Runs its task, and then others from the lent head. One hold of a lock reports each and takes the next.
+    #[inline(never)]
+    fn run_tasks<const EXTRAS: bool>(&mut self) -> Step {
+        let (engine, lock) = (self.engine, self.engine.lent_head());
+        loop {
+            self.execution.run::<EXTRAS>(engine, Runner::Worker);
+            self.streak += 1;
+            let (mut guard, reading) = match lock.try_lock() {
+                Some(guard) => (guard, self.execution.clock_reading().filter(|_| EXTRAS)),
+                None => (lock.lock_in_turn(), None),
+            };
+            let now = Now::roughly(&engine.setup.clock, reading);
+            let Some(head) = guard.as_mut().filter(|head| head.has_task(&now)) else { break };
+            let finished = self.execution.finish_if::<EXTRAS>(
+                head,
+                Runner::Worker,
+                Event::mark_unless_awaited,
+            );
+            let Some(resolved) = finished else { break };
+            head.pop_into(&mut self.execution.task);
+            let is_bare = self.has_bare_task();
+            if !is_bare {
+                self.execution.start(head, Runner::Worker, &now);
+            }
+            drop(guard);
+            resolved.wake();
+            if is_bare == EXTRAS {
+                return Step::Run;
+            }
+        }
+        self.take_stock()
+    }
+
+    /// Reports a task to the whole pool, and finds the next step.
+    #[inline(never)]
+    fn take_stock(&mut self) -> Step {
+        let engine = self.engine;
+        let mut state = engine.locked(engine.mutex().try_lock().unwrap_or_else(|| {
+            if self.streak >= STREAM {
+                spin::pause_for(GATHER);
+            }
+            engine.mutex().lock_briefly()
+        }));
+        let resolved = self.execution.finish(state.head_mut(), Runner::Worker);
+        let step = if resolved.has_wakers() {
+            // Wakers may be slow, so they run while no task depends on this worker.
+            state.workers.enter(self.id, Phase::Notifying);
+            Step::LookAgain
+        } else {
+            self.carry_on(&mut state, &Now::exactly(&engine.setup.clock))
+        };
+        state.lend_and_unlock(|| resolved.wake());
+        step
+    }
+
+    /// The next step of a worker that is `Busy`.
+    fn carry_on(&mut self, state: &mut State, now: &Now) -> Step {
+        // Only here is a task shed: that of any other worker has not had to wait.
+        if state.expire(now) == Sweep::Unfinished || state.shed(now) == Sweep::Unfinished {
+            state.workers.enter(self.id, Phase::Notifying);
+            Step::LookAgain
+        } else if state.backlog.len() > 0 && !state.has_surplus() {
+            self.take_next(state, now)
+        } else {
+            self.find_none(state, now)
+        }
+    }
+
+    fn take_next(&mut self, state: &mut State, now: &Now) -> Step {
+        state.backlog.pop_into(&mut self.execution.task);
+        self.execution.start(state.head_mut(), Runner::Worker, now);
+        Step::Run
+    }
+
+    /// The next step of a worker that has no task to report.
+    fn search(&mut self, state: &mut State, now: &Now) -> Step {
+        let id = self.id;
+        if state.workers.get(id).phase() == Phase::Notifying {
+            state.workers.enter(id, Phase::Busy);
+            return self.carry_on(state, now);
+        }
+        state.fire_timers(now);
+        if state.expire(now) == Sweep::Unfinished {
+            return Step::LookAgain;
+        }
+        if let Some(task) = state.workers.unassign(id, Phase::Busy) {
+            self.execution.task = task;
+            self.execution.start(state.head_mut(), Runner::Worker, now);
+            return Step::Run;
+        }
+        let phase = state.workers.get(id).phase();
+        if phase == Phase::Exiting || state.has_surplus() {
+            return self.exit(state);
+        }
+        // A sleeper that nobody woke leaves the queue to the searcher, and so keeps its idle time.
+        if phase == Phase::Idle {
+            let retirement = self.retirement(state, now);
+            if !now.has_reached(retirement) {
+                return self.sleep_until(retirement, state, now);
+            }
+            // Its time is up, and it stays only for a task that was accepted on its account.
+            if state.load().free > state.backlog.len() {
+                return self.exit(state);
+            }
+        }
+        if state.backlog.len() == 0 {
+            return self.find_none(state, now);
+        }
+        state.workers.enter(id, Phase::Busy);
+        self.take_next(state, now)
+    }
+
+    fn find_none(&mut self, state: &mut State, now: &Now) -> Step {
+        let streak = std::mem::take(&mut self.streak);
+        self.is_warm |= streak > 0;
+        if std::mem::take(&mut self.has_napped) {
+            self.naps.record(streak >= FLOOD);
+        }
+        state.fire_timers(now);
+        let retirement = self.retirement(state, now);
+        if state.has_surplus() || now.has_reached(retirement) {
+            return self.exit(state);
+        }
+        if streak >= BURST && !state.workers.has_searcher() && state.backlog.waiting() == 0 {
+            state.workers.enter(self.id, Phase::Searching);
+            return Step::Linger;
+        }
+        state.workers.enter(self.id, Phase::Idle);
+        self.sleep_until(retirement, state, now)
+    }
+
+    fn retirement(&self, state: &mut State, now: &Now) -> Time {
+        let since = state.workers.idle_since(self.id, now.get());
+        retirement::deadline(state.config(), state.workers.threads(), since)
+    }
+
+    fn sleep_until(&self, mut deadline: Time, state: &mut State, now: &Now) -> Step {
+        state.backlog.forget_times();
+        if state.backlog.needs_trimming() {
+            match state.workers.idle_since(self.id, now.get()) + TRIM_AFTER {
+                time if now.has_reached(time) => state.backlog.trim(&mut state.effects),
+                time => deadline = deadline.min(time),
+            }
+        }
+        // The worker that would get the next timer wakes for it by itself, which halves its lateness.
+        if state.workers.next_idle(state.config().wake_order) == Some(self.id) {
+            deadline = deadline.min(state.timers.next_due().less_slack(now.get()));
+        }
+        Step::Sleep(deadline)
+    }
+
+    fn exit(&self, state: &mut State) -> Step {
+        state.workers.enter(self.id, Phase::Exiting);
+        state.backlog.trim(&mut state.effects);
+        Step::Exit
+    }
+
+    fn linger(&mut self) {
+        self.has_napped = !MODELLED && self.naps.is_worth_a_try();
+        if self.has_napped {
+            self.parker.park(Some(NAP));
+        } else {
+            spin::pause_for(LINGER);
+        }
+    }
+
+    fn sleep(&mut self, deadline: Time) {
+        if std::mem::take(&mut self.is_warm) && spin::briefly(|| self.parker.is_notified()) {
+            self.parker.park(None);
+        } else {
+            self.engine.setup.clock.park(self.parker, deadline);
         }
     }
 }

@@ -67,16 +67,11 @@ impl Limits {
         }
     }
 
-    /// How many tasks in a row `admit` is sure to enqueue, whatever the workers take meanwhile.
-    pub fn credit(self, load: Load, claims: usize) -> usize {
-        let sure = if load.threads < self.core {
-            0
-        } else if load.threads < self.eager {
-            load.free.saturating_sub(load.backlog)
-        } else {
-            self.places(load)
-        };
-        sure.saturating_sub(claims)
+    /// A quicker test for the usual answer of `admit`.
+    #[inline(always)]
+    pub fn is_sure_to_enqueue(self, load: Load, claims: usize) -> bool {
+        let places = if load.threads < self.eager { 0 } else { self.capacity };
+        load.threads >= self.core && load.backlog + claims < places.saturating_add(load.free)
     }
 
     /// How many more tasks the pool can take, in any way.
@@ -125,12 +120,12 @@ mod tests {
     }
 
     #[test]
-    fn credit_is_only_given_for_tasks_that_would_be_enqueued() {
+    fn the_quick_test_passes_only_tasks_that_would_be_enqueued() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2_000 {
             let (limits, mut load) = arbitrary(&mut random);
             let claims = random.usize(0..3);
-            for _ in 0..limits.credit(load, claims) {
+            while limits.is_sure_to_enqueue(load, claims) {
                 assert_eq!(limits.admit(load, claims), Admission::Enqueue, "{limits:?} {load:?}");
                 load.backlog += 1;
             }

@@ -1,8 +1,8 @@
 //! When a periodic task's next run is due.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::base::clock::Deadline;
+use crate::base::clock::Time;
 
 /// What a fixed-rate series does when a run ends after the next was due.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,9 +26,9 @@ pub(crate) enum Cadence {
 /// The times of one run. A run that never started has `started` equal to `ended`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
-    pub due: Instant,
-    pub started: Instant,
-    pub ended: Instant,
+    pub due: Time,
+    pub started: Time,
+    pub ended: Time,
 }
 
 impl Cadence {
@@ -38,8 +38,8 @@ impl Cadence {
     }
 
     /// Fixed rates count from due times, never from the clock, so they cannot drift.
-    pub fn next(self, Timing { due, started, ended }: Timing) -> Deadline {
-        let after = |time| Deadline::At(time).plus(self.period());
+    pub fn next(self, Timing { due, started, ended }: Timing) -> Time {
+        let after = |time: Time| time + self.period();
         match self {
             Self::Delay(_) => after(ended),
             Self::Rate(_, MissedRuns::CatchUp) => after(due),
@@ -48,8 +48,8 @@ impl Cadence {
                 after(ended - Duration::from_nanos(into_period.try_into().unwrap_or(u64::MAX)))
             }
             Self::Rate(_, MissedRuns::Shift) => {
-                let missed_one = Deadline::At(started) >= after(due);
-                after(if missed_one { started } else { due }).max(Deadline::At(ended))
+                let missed_one = started >= after(due);
+                after(if missed_one { started } else { due }).max(ended)
             }
         }
     }
@@ -63,7 +63,7 @@ mod tests {
 
     /// Calls `check` with a period and the timing of a run that takes up to `periods` of them.
     fn for_runs(periods: u64, mut check: impl FnMut(Duration, Timing)) {
-        let (mut random, origin) = (fastrand::Rng::with_seed(4), Instant::now());
+        let (mut random, origin) = (fastrand::Rng::with_seed(4), Time::ZERO);
         for _ in 0..5_000 {
             let period = 1 + (random.u64(0..1 << 40) >> random.u32(0..40));
             let taken = random.u64(0..period * periods);
@@ -78,7 +78,7 @@ mod tests {
     fn a_run_within_its_period_causes_no_drift() {
         for_runs(1, |period, run| {
             for missed in ALL {
-                assert_eq!(Cadence::Rate(period, missed).next(run), Deadline::At(run.due + period));
+                assert_eq!(Cadence::Rate(period, missed).next(run), run.due + period);
             }
         });
     }
@@ -88,14 +88,11 @@ mod tests {
         for_runs(6, |period, run| {
             let next = |missed| Cadence::Rate(period, missed).next(run);
             let mut grid = (1..).map(|runs| run.due + period * runs);
-            assert_eq!(
-                next(MissedRuns::Skip),
-                Deadline::At(grid.find(|&time| time > run.ended).unwrap())
-            );
-            assert_eq!(next(MissedRuns::CatchUp), Deadline::At(run.due + period));
+            assert_eq!(next(MissedRuns::Skip), grid.find(|&time| time > run.ended).unwrap());
+            assert_eq!(next(MissedRuns::CatchUp), run.due + period);
             let base = if run.started - run.due < period { run.due } else { run.started };
-            assert_eq!(next(MissedRuns::Shift), Deadline::At(run.ended.max(base + period)));
-            assert_eq!(Cadence::Delay(period).next(run), Deadline::At(run.ended + period));
+            assert_eq!(next(MissedRuns::Shift), run.ended.max(base + period));
+            assert_eq!(Cadence::Delay(period).next(run), run.ended + period);
         });
     }
 
@@ -103,9 +100,9 @@ mod tests {
     fn the_longest_period_means_never() {
         for_runs(6, |_, run| {
             for cadence in ALL.map(|missed| Cadence::Rate(Duration::MAX, missed)) {
-                assert_eq!(cadence.next(run), Deadline::Never);
+                assert_eq!(cadence.next(run), Time::NEVER);
             }
-            assert_eq!(Cadence::Delay(Duration::MAX).next(run), Deadline::Never);
+            assert_eq!(Cadence::Delay(Duration::MAX).next(run), Time::NEVER);
         });
     }
 }

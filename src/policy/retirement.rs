@@ -1,15 +1,13 @@
 //! When an idle worker exits.
 
-use std::time::Instant;
-
-use crate::base::clock::Deadline;
+use crate::base::clock::Time;
 use crate::base::config::Config;
 
 /// When a worker that has been idle `since` retires, if the pool keeps its `threads`.
-pub(crate) fn deadline(config: &Config, threads: usize, since: Instant) -> Deadline {
+pub(crate) fn deadline(config: &Config, threads: usize, since: Time) -> Time {
     if config.core_timeout || threads > config.core_threads {
-        Deadline::At(since).plus(config.keep_alive)
+        since + config.keep_alive
     } else {
-        Deadline::Never
+        Time::NEVER
     }
 }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::ThreadPool;
+use super::owner::ThreadPool;
 use crate::base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
 use crate::base::sync::thread;
-use crate::engine::dump::WorkerDump;
+use crate::engine::core::{Engine, Setup};
 use crate::engine::hooks::{Panic, TaskInfo, TaskReport};
-use crate::engine::{Engine, Setup};
+use crate::engine::report::WorkerDump;
+use crate::engine::spawn;
 use crate::task::job::Job;
 
 /// Settings for a new pool. Start from [`ThreadPool::builder`].
@@ -48,7 +49,7 @@ impl Builder {
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let config = self.config.with_threads(self.core_threads, self.max_threads);
         config.validate()?;
-        Ok(ThreadPool::new(Engine::new(config, self.setup)))
+        Ok(ThreadPool::new(Engine::new(config, self.setup, spawn::spawn)))
     }
 
     /// Replaces every setting that [`Config`] holds. Later calls can adjust them.

@@ -5,13 +5,14 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::{PoolHandle, TaskBuilder};
+use super::handle::PoolHandle;
+use super::submit::{TaskBuilder, launch};
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
-use crate::engine::{Engine, WhenFull};
-use crate::task::cell::Interest;
+use crate::engine::core::Engine;
+use crate::engine::submit::WhenFull;
 use crate::task::handle::TaskHandle;
-use crate::task::header::{Kind, Options};
+use crate::task::label::Options;
 
 impl PoolHandle {
     /// Runs `task` on the pool, waiting its turn for room, whatever the policy.
@@ -55,7 +56,7 @@ impl PoolHandle {
     /// # });
     /// ```
     pub fn terminated(&self) -> Terminated {
-        Terminated(Listener::new(self.engine.terminated()))
+        Terminated(Listener::new(self.engine.terminated.clone()))
     }
 }
 
@@ -66,7 +67,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Run::new(self, task, WhenFull::LeaveInLine)
+        Run::new(self, task, WhenFull::LeaveWaiting)
     }
 
     /// As [`PoolHandle::try_run`].
@@ -88,14 +89,14 @@ pub struct Run<F, T> {
 
 struct Unsent<F> {
     engine: Arc<Engine>,
-    options: Option<Box<Options>>,
+    options: Options,
     task: F,
     when_full: WhenFull,
 }
 
 impl<F, T> Run<F, T> {
     fn new(mut builder: TaskBuilder<'_>, task: F, when_full: WhenFull) -> Self {
-        builder.pool.engine.start_expiry(&mut builder.options);
+        builder.options.start_expiry(|| builder.pool.engine.setup.clock.now());
         let unsent = Unsent {
             engine: builder.pool.engine.clone(),
             options: builder.options,
@@ -117,9 +118,8 @@ where
     type Output = Result<T, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(Unsent { engine, options, task, when_full }) = self.unsent.take() {
-            let cell = engine.make_cell(Kind::Single, options, task, Interest::Wanted);
-            self.handle = Some(engine.launch_cell(cell.clone(), cell, when_full).cancel_on_drop());
+        if let Some(Unsent { engine, mut options, task, when_full }) = self.unsent.take() {
+            self.handle = Some(launch(engine, &mut options, task, when_full).cancel_on_drop());
         }
         Pin::new(self.handle.as_mut().expect("submitted above")).poll(context)
     }

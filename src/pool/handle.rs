@@ -6,10 +6,14 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::base::config::{Config, ConfigError};
-use crate::engine::dump::Dump;
-use crate::engine::stats::Stats;
-use crate::engine::timings::Timings;
-use crate::engine::{Engine, RunState};
+use crate::base::sync::Ordering;
+use crate::engine::core::Engine;
+use crate::engine::report::Dump;
+use crate::engine::{dump, settings, shutdown, spawn};
+use crate::state::lifecycle::RunState;
+use crate::state::pool::State;
+use crate::state::stats::Stats;
+use crate::state::timings::Timings;
 use crate::task::job::Job;
 
 /// A cheap, cloneable way to use a pool from anywhere.
@@ -31,7 +35,7 @@ pub struct PoolHandle {
 
 impl PoolHandle {
     pub(super) fn new(engine: Arc<Engine>) -> Self {
-        engine.add_user();
+        engine.handles.fetch_add(1, Ordering::Relaxed);
         Self { engine }
     }
 
@@ -50,12 +54,12 @@ impl PoolHandle {
 
     /// The pool's name.
     pub fn name(&self) -> &str {
-        self.engine.name()
+        &self.engine.name
     }
 
     /// The pool's gauges and counters.
     pub fn stats(&self) -> Stats {
-        self.engine.stats()
+        self.engine.read(State::stats)
     }
 
     /// What the pool is doing: its settings and counters, each worker's task, and the head of the
@@ -67,17 +71,17 @@ impl PoolHandle {
     /// # Ok::<(), shiftwork::ConfigError>(())
     /// ```
     pub fn dump(&self) -> Dump {
-        self.engine.dump()
+        dump::dump(&self.engine)
     }
 
     /// How long tasks have waited and run, if the pool [records timings](crate::Builder::record_timings).
     pub fn timings(&self) -> Option<Timings> {
-        self.engine.timings()
+        self.engine.read(|state| state.head().timings().cloned())
     }
 
     /// The current settings.
     pub fn config(&self) -> Config {
-        self.engine.config()
+        self.engine.read(|state| state.config().clone())
     }
 
     /// Changes any number of settings in one step.
@@ -99,7 +103,7 @@ impl PoolHandle {
     ///
     /// As [`Builder::build`](crate::Builder::build). Nothing changes then.
     pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
-        self.engine.reconfigure(edit)
+        settings::reconfigure(&self.engine, edit)
     }
 
     /// Starts one idle worker if there are fewer than core, and returns whether it did.
@@ -108,7 +112,7 @@ impl PoolHandle {
     ///
     /// If the thread could not start.
     pub fn prestart_core_thread(&self) -> io::Result<bool> {
-        self.engine.prestart()
+        spawn::prestart(&self.engine)
     }
 
     /// Starts idle workers up to core, and returns how many.
@@ -120,7 +124,7 @@ impl PoolHandle {
         let mut started = 0;
         // Bounded, because with `core_timeout` threads may retire as fast as they start.
         let core = self.config().core_threads;
-        while started < core && self.engine.prestart()? {
+        while started < core && spawn::prestart(&self.engine)? {
             started += 1;
         }
         Ok(started)
@@ -132,12 +136,12 @@ impl PoolHandle {
     ///
     /// On one of the pool's own workers, which would wait for itself.
     pub fn wait_idle(&self) {
-        self.engine.wait_idle();
+        shutdown::wait_idle(&self.engine);
     }
 
     /// How far the pool has come towards its end.
     pub fn state(&self) -> RunState {
-        self.engine.run_state()
+        self.engine.read(|state| state.lifecycle.run_state())
     }
 
     /// Refuses new tasks, and lets accepted ones finish. It does not wait.
@@ -145,7 +149,7 @@ impl PoolHandle {
     /// Timers that are not yet due resolve as `ShutDown`, unless they were
     /// [kept](crate::TaskBuilder::keep_timer_on_shutdown).
     pub fn shutdown(&self) {
-        self.engine.shutdown();
+        shutdown::shutdown(&self.engine);
     }
 
     /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
@@ -154,14 +158,14 @@ impl PoolHandle {
     /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`,
     /// as do timers that are not yet queued.
     pub fn shutdown_now(&self) -> Vec<Job> {
-        self.engine.shutdown_now()
+        shutdown::shutdown_now(&self.engine)
     }
 
     /// Waits up to `timeout` for the pool to terminate, and returns whether it has.
     ///
     /// It does not start a shutdown. On the pool's own threads and in its hooks it does not wait.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.engine.await_termination(timeout)
+        shutdown::await_termination(&self.engine, timeout)
     }
 }
 
@@ -177,7 +181,10 @@ impl Clone for PoolHandle {
 
 impl Drop for PoolHandle {
     fn drop(&mut self) {
-        self.engine.remove_user();
+        // Nobody is left to do it.
+        if self.engine.handles.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.shutdown();
+        }
     }
 }
 

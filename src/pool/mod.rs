@@ -1,6 +1,7 @@
 //! The public face of the engine: building, submitting, operating and closing.
 
-// First, so that the docs list `execute` and `submit` first.
+// First, so that the docs list the presets, `execute` and `submit` first.
+mod presets;
 mod submit;
 
 mod builder;

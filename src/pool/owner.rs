@@ -6,12 +6,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Builder, PoolHandle};
-use crate::base::config::Growth;
+use super::handle::PoolHandle;
 use crate::base::sync::thread;
-use crate::engine::Engine;
-use crate::engine::dump::WorkerDump;
-use crate::task::Home;
+use crate::engine::core::Engine;
+use crate::engine::report::WorkerDump;
+use crate::engine::shutdown;
+use crate::task::home::Home;
 
 /// Even threads with nothing to drop take a moment to exit, and a pool that has terminated is given it.
 const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
@@ -46,54 +46,6 @@ impl ThreadPool {
         Self { handle: PoolHandle::new(engine), on_drop: OnDrop::Close }
     }
 
-    /// Starts from the defaults: a thread for each core, and an unbounded queue.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
-    /// `threads` threads that never retire, and an unbounded queue.
-    ///
-    /// # Panics
-    ///
-    /// If `threads` is 0.
-    #[track_caller]
-    pub fn fixed(threads: usize) -> Self {
-        Self::preset(Self::builder().threads(threads))
-    }
-
-    /// One thread and an unbounded queue, so tasks of one priority start in the order of submission.
-    ///
-    /// The exception is a task that waits for another on this pool, as `join` does: it runs that one
-    /// inside itself, ahead of the queue. If A submits B and C and joins C, then C runs before B,
-    /// and before A ends.
-    pub fn single() -> Self {
-        Self::fixed(1)
-    }
-
-    /// No queue and no limit: a new thread whenever none is idle. Each retires after 60 idle seconds.
-    pub fn cached() -> Self {
-        Self::preset(Self::builder().core_threads(0).max_threads(usize::MAX).queue_capacity(0))
-    }
-
-    /// A new thread whenever none is idle, up to `max`, and then an unbounded queue.
-    /// Each thread retires after 60 idle seconds.
-    ///
-    /// # Panics
-    ///
-    /// If `max` is 0.
-    #[track_caller]
-    pub fn elastic(max: usize) -> Self {
-        Self::preset(Self::builder().growth(Growth::ThreadsFirst).max_threads(max))
-    }
-
-    #[track_caller]
-    fn preset(builder: Builder) -> Self {
-        match builder.build() {
-            Ok(pool) => pool,
-            Err(error) => panic!("{error}"),
-        }
-    }
-
     /// Shuts down, waits for accepted tasks, and joins every thread that the pool ever started.
     ///
     /// Running tasks can submit no more from then on, so if tasks submit tasks, call
@@ -119,7 +71,7 @@ impl ThreadPool {
     /// If `grace` runs out too. The error names the tasks still running, and their threads carry on.
     pub fn close_within(self, drain: Duration, grace: Duration) -> Result<(), CloseTimeout> {
         self.shutdown();
-        if self.engine.termination_depends_on_caller() || self.join_within(drain) {
+        if self.engine.id.termination_depends_on_caller() || self.join_within(drain) {
             return Ok(());
         }
         drop(self.shutdown_now());
@@ -140,9 +92,9 @@ impl ThreadPool {
         let clock = self.engine.clock();
         let start = clock.now();
         let left = || timeout.saturating_sub(clock.now() - start).max(LEAST_JOIN_TIME);
-        !self.engine.termination_depends_on_caller()
+        !self.engine.id.termination_depends_on_caller()
             && self.await_termination(timeout)
-            && self.engine.join_threads(left())
+            && shutdown::join_threads(&self.engine, left())
     }
 }
 
@@ -150,7 +102,7 @@ impl Drop for ThreadPool {
     fn drop(&mut self) {
         if self.on_drop == OnDrop::Close {
             self.shutdown();
-            if !self.engine.was_stopped() && !thread::panicking() {
+            if !self.engine.stop.is_set() && !thread::panicking() {
                 self.join_within(Duration::MAX);
             }
         }

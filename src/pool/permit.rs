@@ -1,21 +1,23 @@
 //! Taking room first, and making the task afterwards.
 
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::{fmt, mem};
 
-use super::{PoolHandle, TaskBuilder};
+use super::handle::PoolHandle;
+use super::submit::TaskBuilder;
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
-use crate::engine::{Request, WhenFull};
+use crate::engine::permits::{self, Request};
+use crate::engine::submit::{self, WhenFull};
 use crate::task::handle::TaskHandle;
-use crate::task::header::{Kind, Options};
+use crate::task::label::{Kind, Options};
 
 impl PoolHandle {
     /// Waits, by priority and then in arrival order, for one unit of room. Use it to take a message from a socket or
     /// broker only when the pool can have it.
     ///
-    /// The future joins the line on its first poll, and dropping it passes its place on.
+    /// The future begins to wait on its first poll, and dropping it passes its place on.
     /// It resolves as `ShutDown` after a shutdown.
     ///
     /// ```
@@ -53,7 +55,7 @@ impl TaskBuilder<'_> {
     ///
     /// `Saturated` or `ShutDown`.
     pub fn try_reserve(self) -> Result<Permit, TaskError> {
-        self.pool.engine.try_reserve()?;
+        permits::try_reserve(&self.pool.engine)?;
         Ok(Permit { pool: Some(self.pool.clone()), options: self.options })
     }
 }
@@ -66,7 +68,7 @@ impl TaskBuilder<'_> {
 pub struct Permit {
     /// `None` once used.
     pool: Option<PoolHandle>,
-    options: Option<Box<Options>>,
+    options: Options,
 }
 
 impl Permit {
@@ -81,8 +83,8 @@ impl Permit {
         T: Send + 'static,
     {
         let pool = self.pool.take().expect("a permit is used once");
-        pool.engine.note_origin(&mut self.options);
-        TaskBuilder { pool: &pool, options: self.options.take() }.launch(
+        submit::note_origin(&pool.engine, &mut self.options.label);
+        TaskBuilder { pool: &pool, options: mem::take(&mut self.options) }.launch(
             Kind::Single,
             task,
             WhenFull::UsePermit,
@@ -93,7 +95,7 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         if let Some(pool) = &self.pool {
-            pool.engine.return_permit();
+            permits::give_back(&pool.engine);
         }
     }
 }
@@ -108,7 +110,7 @@ impl fmt::Debug for Permit {
 #[must_use = "futures do nothing unless awaited"]
 pub struct Reserve {
     pool: PoolHandle,
-    options: Option<Box<Options>>,
+    options: Options,
     waiting: Option<(Listener, Request)>,
 }
 
@@ -117,11 +119,7 @@ impl Future for Reserve {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if self.waiting.is_none() {
-            let priority = self.options.as_ref().map_or(0, |options| options.priority);
-            self.waiting = self
-                .pool
-                .engine
-                .reserve(priority)?
+            self.waiting = permits::reserve(&self.pool.engine, self.options.label.class.priority)?
                 .map(|request| (Listener::new(request.decided()), request));
         }
         if let Some((decided, _)) = &mut self.waiting {
@@ -130,14 +128,17 @@ impl Future for Reserve {
         if let Some((_, request)) = self.waiting.take() {
             request.redeem()?;
         }
-        Poll::Ready(Ok(Permit { pool: Some(self.pool.clone()), options: self.options.take() }))
+        Poll::Ready(Ok(Permit {
+            pool: Some(self.pool.clone()),
+            options: mem::take(&mut self.options),
+        }))
     }
 }
 
 impl Drop for Reserve {
     fn drop(&mut self) {
         if let Some((_, request)) = self.waiting.take() {
-            self.pool.engine.leave_line(request);
+            request.withdraw(&self.pool.engine);
         }
     }
 }

@@ -3,21 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::PoolHandle;
-use crate::base::error::{ErrorKind, Rejected, TaskError};
-use crate::engine::{Refused, WhenFull};
-use crate::task::Home;
-use crate::task::cell::{Cell, Interest, Task};
-use crate::task::entry::Entry;
+use super::handle::PoolHandle;
+use crate::base::error::{ErrorKind, Rejected};
+use crate::engine::core::Engine;
+use crate::engine::submit::{self, WhenFull};
+use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
-use crate::task::header::{Expiry, Kind, Options};
-use crate::task::inline::Fitted;
+use crate::task::home::Home;
+use crate::task::label::{Kind, Name, Options};
+use crate::task::record::{Storable, Task};
+use crate::task::work::{Plain, Tracked};
 
 impl PoolHandle {
     /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
     ///
     /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
-    /// A closure of up to three words needs no allocation.
+    /// A closure of up to 640 bytes needs no allocation.
     ///
     /// # Errors
     ///
@@ -28,18 +29,19 @@ impl PoolHandle {
     where
         F: FnOnce() + Send + 'static,
     {
-        if self.engine.tracks_every_task() {
-            return self.task().execute(task);
+        if !submit::needs_no_label(&self.engine) {
+            return self.execute_labelled(task);
         }
-        let task = Fitted::new(task);
-        self.engine.admit_ordinary(|| Entry::Plain(task.erase()), WhenFull::FollowPolicy).map_err(
-            |refused| {
-                let Entry::Plain(closure) = refused.entry else {
-                    unreachable!("the same entry comes back")
-                };
-                Rejected::new(closure.into_inner(), refused.error)
-            },
-        )
+        let work = Storable::new(Plain(task));
+        submit::submit_labelled(&self.engine, None, work, WhenFull::FollowPolicy)
+            .map_err(|refused| refused.into_rejected(|Plain(task)| task))
+    }
+
+    /// Out of line, to keep the path of a task with no label short.
+    #[inline(never)]
+    #[track_caller]
+    fn execute_labelled<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
+        self.task().execute(task)
     }
 
     /// Runs `task` on the pool, and returns a handle to its result.
@@ -95,8 +97,8 @@ impl PoolHandle {
     #[inline]
     #[track_caller]
     pub fn task(&self) -> TaskBuilder<'_> {
-        let mut options = None;
-        self.engine.note_origin(&mut options);
+        let mut options = Options::default();
+        submit::note_origin(&self.engine, &mut options.label);
         TaskBuilder { pool: self, options }
     }
 }
@@ -113,20 +115,22 @@ impl PoolHandle {
 #[must_use = "options do nothing until a task is submitted with them"]
 pub struct TaskBuilder<'pool> {
     pub(crate) pool: &'pool PoolHandle,
-    pub(crate) options: Option<Box<Options>>,
+    pub(crate) options: Options,
 }
 
 impl TaskBuilder<'_> {
     /// Names the task, for hooks and for messages.
+    #[inline]
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.options.get_or_insert_default().name = Some(name.into());
+        self.options.label.name = Some(Name::new(&name.into()));
         self
     }
 
     /// Queued tasks start highest priority first, and in order within one. Default: 0.
     /// A running task is never preempted.
+    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
-        self.options.get_or_insert_default().priority = priority;
+        self.options.label.class.priority = priority;
         self
     }
 
@@ -135,8 +139,9 @@ impl TaskBuilder<'_> {
     ///
     /// The time runs from the call that submits, any wait for room included; for a timer, from
     /// when it is due. It needs the timer's thread, so the call can fail as `SpawnFailed`.
+    #[inline]
     pub fn start_within(mut self, allowed: Duration) -> Self {
-        self.options.get_or_insert_default().expiry = Some(Expiry::Within(allowed));
+        self.options.start_within = Some(allowed);
         self
     }
 
@@ -146,8 +151,7 @@ impl TaskBuilder<'_> {
     #[cfg(feature = "tracing")]
     #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
     pub fn span(mut self, span: tracing::Span) -> Self {
-        self.options.get_or_insert_default().span =
-            Some(Box::new(crate::base::span::Span::chosen(span)));
+        self.options.label.span = Some(crate::base::span::Span::chosen(span));
         self
     }
 
@@ -156,12 +160,14 @@ impl TaskBuilder<'_> {
     /// # Errors
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[inline(never)]
-    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    #[inline]
+    pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        self.offer(task, Interest::Unwanted, WhenFull::FollowPolicy).map(drop)
+        let work = Storable::new(Plain(task));
+        submit::submit(&self.pool.engine, &mut self.options, work, WhenFull::FollowPolicy)
+            .map_err(|refused| refused.into_rejected(|Plain(task)| task))
     }
 
     /// As [`PoolHandle::submit`].
@@ -206,27 +212,32 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
     {
         let deadline = self.pool.engine.clock().after(timeout);
-        self.submit_or(task, WhenFull::Wait(deadline))
+        self.submit_or(task, WhenFull::WaitUntil(deadline))
     }
 
     #[inline]
-    fn submit_or<F, T>(self, task: F, when_full: WhenFull) -> Result<TaskHandle<T>, Rejected<F>>
+    fn submit_or<F, T>(mut self, task: F, when_full: WhenFull) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let home = self.pool.engine.clone();
-        Ok(TaskHandle::new(self.offer(task, Interest::Wanted, when_full)?, home))
+        let (engine, work) =
+            (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
+        let cell = work.cell.clone();
+        match submit::submit(engine, &mut self.options, Storable::new(work), when_full) {
+            Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
+            Err(refused) => Err(refused.into_rejected(|work: Tracked<F, T>| work.closure)),
+        }
     }
 
     /// A refusal goes to the handle.
-    pub(crate) fn launch<F, T>(self, kind: Kind, task: F, when_full: WhenFull) -> TaskHandle<T>
+    pub(crate) fn launch<F, T>(mut self, kind: Kind, task: F, when_full: WhenFull) -> TaskHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let cell = self.pool.engine.make_cell(kind, self.options, task, Interest::Wanted);
-        self.pool.engine.clone().launch_cell(cell.clone(), cell, when_full)
+        self.options.label.class.kind = kind;
+        launch(self.pool.engine.clone(), &mut self.options, task, when_full)
     }
 
     /// The handle of a task that is given up before it is submitted.
@@ -235,27 +246,28 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let home = self.pool.engine.clone();
-        let cell = home.make_cell(Kind::Single, self.options, task, Interest::Wanted);
-        cell.abandon(TaskError::from(ErrorKind::Cancelled));
-        TaskHandle::new(cell, home)
+        let (engine, work) =
+            (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
+        let handle = TaskHandle::new(work.cell.clone(), engine.clone());
+        let task = Task::new(None, Storable::new(work));
+        engine.drop_unrun(task, ErrorKind::Cancelled.into());
+        handle
     }
+}
 
-    #[inline]
-    fn offer<F, T>(
-        self,
-        task: F,
-        interest: Interest,
-        when_full: WhenFull,
-    ) -> Result<Arc<Cell<F, T>>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        let cell = self.pool.engine.make_cell(Kind::Single, self.options, task, interest);
-        match self.pool.engine.admit(Entry::Tracked(cell.clone()), when_full) {
-            Ok(()) => Ok(cell),
-            Err(Refused { error, .. }) => Err(Rejected::new(cell.take_closure(), error)),
-        }
-    }
+/// Submits `task`. A refusal goes to the handle.
+pub(super) fn launch<F, T>(
+    engine: Arc<Engine>,
+    options: &mut Options,
+    task: F,
+    when_full: WhenFull,
+) -> TaskHandle<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    let work = Tracked::new(task, options, Interest::Wanted);
+    let cell = work.cell.clone();
+    submit::launch(&engine, options, Storable::new(work), when_full);
+    TaskHandle::new(cell, engine)
 }

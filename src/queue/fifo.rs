@@ -1,134 +1,298 @@
-//! A first-in, first-out queue in chunks.
+//! A first-in, first-out queue of tasks, in chunks.
 //!
-//! It never copies its backlog to grow, frees memory as it drains, removes any item by
-//! number, and can give its oldest chunk away and take it back.
+//! It never copies its backlog to grow, frees memory as it drains or thins out, and removes any
+//! task that has a cell without a search: the cell holds the task's *key*.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::mem;
 
-use super::chunk::Chunk;
+use super::spares::{LARGEST, Spares};
+use crate::base::clock::Time;
+use crate::task::cell::Place;
+use crate::task::label::Kind;
+use crate::task::record::{Chunk, Draft, Record, Task};
+use crate::task::work::Tracking;
 
-const SPARES: usize = 4;
-
-#[derive(Debug)]
-pub(super) struct Fifo<T> {
-    tail: Chunk<T>,
-    /// Items in `head` and `middle`.
-    ahead: usize,
-    head: Chunk<T>,
-    /// No chunk here is empty. Each is filed under the first number that it had.
-    middle: BTreeMap<u64, Chunk<T>>,
-    /// Empty buffers, so that a steady flow allocates nothing.
-    spare: Vec<Chunk<T>>,
+/// A time that limits how long a task may wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Limit {
+    /// When it expires.
+    Expiry,
+    /// When it was submitted, if it may be shed.
+    Age,
 }
 
-impl<T> Default for Fifo<T> {
-    fn default() -> Self {
-        let (tail, head, spare) = Default::default();
-        Self { tail, ahead: 0, head, middle: BTreeMap::new(), spare }
+impl Limit {
+    #[inline(always)]
+    pub fn of(self, task: &Record) -> Option<Time> {
+        match self {
+            Self::Expiry => task.expiry(),
+            Self::Age => task.since().filter(|_| task.class().may_be_shed),
+        }
     }
 }
 
-impl<T> Fifo<T> {
-    pub fn len(&self) -> usize {
-        self.ahead + self.tail.len()
+/// One chunk of a queue, and what is known of its tasks without looking at them.
+#[repr(C)]
+pub(crate) struct Segment {
+    /// The words of the tasks that `DiscardOldest` may not evict.
+    protected: usize,
+    chunk: Chunk,
+    number: u64,
+    /// For each `Limit`, a time no later than that of any task here.
+    earliest: [Time; 2],
+}
+
+const OFFSETS: u64 = LARGEST as u64;
+
+#[inline(always)]
+fn is_evictable(task: &Record) -> bool {
+    task.class().kind == Kind::Single
+}
+
+impl Segment {
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn earliest(&self, limit: Limit) -> Time {
+        self.earliest[limit as usize]
+    }
+
+    /// Notes a new task's time, and returns whether it is the earliest.
+    #[inline]
+    pub fn lower(&mut self, limit: Limit, time: Time) -> bool {
+        let is_earliest = time < self.earliest(limit);
+        if is_earliest {
+            self.earliest[limit as usize] = time;
+        }
+        is_earliest
+    }
+
+    /// Makes `earliest` exact again. Tasks are in order of age already.
+    pub fn refresh(&mut self, limit: Limit) -> Time {
+        let mut times = self.chunk.iter().filter_map(|(_, task)| limit.of(task));
+        let earliest = if limit == Limit::Age { times.next() } else { times.min() };
+        self.earliest[limit as usize] = earliest.unwrap_or(Time::NEVER);
+        self.earliest(limit)
     }
 
     #[inline(always)]
-    pub fn push(&mut self, make: impl FnOnce(u64) -> T) {
-        if !self.tail.has_room() {
-            self.renew_tail();
+    pub(super) fn is_empty(&self) -> bool {
+        self.chunk.is_empty()
+    }
+
+    #[inline(always)]
+    pub(super) fn pop_into(&mut self, task: &mut Task) {
+        self.chunk.pop_into(task);
+        self.note_removal(task);
+    }
+
+    /// The key of the next task.
+    #[inline(always)]
+    fn next_key(&self) -> u64 {
+        self.number * OFFSETS + self.chunk.next_offset() as u64
+    }
+
+    fn add(&mut self, task: Task) {
+        task.file_under(Place::Queue, self.next_key());
+        if !is_evictable(&task) {
+            self.protected += task.words();
         }
-        self.tail.push(make);
+        self.chunk.push_task(task);
     }
 
-    #[cold]
-    fn renew_tail(&mut self) {
-        let sealed = self.take_tail();
-        if !sealed.is_empty() {
-            self.middle.insert(sealed.first(), sealed);
-        }
-        self.tail.allocate();
-    }
-
-    fn take_tail(&mut self) -> Chunk<T> {
-        let mut fresh = self.spare.pop().unwrap_or_default();
-        fresh.restart_at(self.tail.end());
-        self.ahead += self.tail.len();
-        mem::replace(&mut self.tail, fresh)
-    }
-
-    pub fn pop(&mut self) -> Option<T> {
-        if self.ahead == 0 {
-            return self.tail.pop();
-        }
-        self.refill_head();
-        self.ahead -= 1;
-        self.head.pop()
-    }
-
-    fn refill_head(&mut self) {
-        if self.head.is_empty() {
-            let next = self.middle.pop_first().map_or_else(|| self.take_tail(), |(_, chunk)| chunk);
-            let used = mem::replace(&mut self.head, next);
-            if self.spare.len() < SPARES {
-                self.spare.push(used);
-            }
+    #[inline(always)]
+    fn note_removal(&mut self, task: &Record) {
+        if self.protected > 0 && !is_evictable(task) {
+            self.protected -= task.words();
         }
     }
 
-    pub fn remove(&mut self, number: u64) -> Option<T> {
-        if number >= self.tail.first() {
-            return self.tail.remove(number);
+    /// Moves the tasks into a chunk that fits them, if they use little of this one.
+    fn shrink(&mut self, spares: &mut Spares) {
+        if self.chunk.used() * 4 > self.chunk.capacity() || self.chunk.capacity() < 64 {
+            return;
         }
-        let item = match self.middle.range_mut(..=number).next_back() {
-            Some((&key, chunk)) => {
-                let item = chunk.remove(number);
-                if chunk.is_empty() {
-                    self.middle.remove(&key);
-                }
-                item
-            }
-            None => self.head.remove(number),
-        }?;
-        self.ahead -= 1;
-        Some(item)
-    }
-
-    /// Moves the oldest items into the empty `loan`. Until `take_back`, only `push` is allowed.
-    pub fn lend(&mut self, loan: &mut Chunk<T>) {
-        self.refill_head();
-        self.ahead -= self.head.len();
-        mem::swap(&mut self.head, loan);
-    }
-
-    pub fn take_back(&mut self, loan: &mut Chunk<T>) {
-        mem::swap(&mut self.head, loan);
-        self.ahead += self.head.len();
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
-        [&self.head]
-            .into_iter()
-            .chain(self.middle.values())
-            .chain([&self.tail])
-            .flat_map(Chunk::iter)
+        let fitting = spares.take(self.chunk.used());
+        let mut sparse = mem::replace(&mut self.chunk, fitting);
+        self.protected = 0;
+        sparse.extract(|_| Some(true), |task| self.add(task));
+        spares.keep(sparse);
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+#[derive(Default)]
+pub(super) struct Fifo {
+    /// In order of their numbers. Only the last can be empty.
+    segments: VecDeque<Segment>,
+    next_number: u64,
+    /// The words in the last chunk that it took.
+    chunk_size: usize,
+    /// No segment before the one with this number has a task to evict.
+    evictable_from: u64,
+}
 
-    #[test]
-    fn a_backlog_goes_out_in_bounded_chunks_and_a_few_are_kept_for_reuse() {
-        let mut fifo = Fifo::default();
-        (0..2_560).for_each(|_| fifo.push(|number| number));
-        let mut loan = Chunk::default();
-        fifo.lend(&mut loan);
-        assert_eq!(loan.len(), 256);
-        fifo.take_back(&mut loan);
-        assert!(std::iter::from_fn(|| fifo.pop()).eq(0..2_560));
-        assert_eq!(fifo.spare.len(), SPARES);
+impl Fifo {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.segments.front().is_none_or(|head| head.chunk.is_empty())
+    }
+
+    #[inline(always)]
+    pub fn push<W: Tracking>(&mut self, draft: Draft<'_, W>, spares: &mut Spares) -> &mut Segment {
+        let tail = self.tail_for(draft.words(), spares);
+        draft.header().inspect(|header| header.file_under(Place::Queue, tail.next_key()));
+        if draft.kind() != Kind::Single {
+            tail.protected += draft.words();
+        }
+        tail.chunk.push(draft);
+        tail
+    }
+
+    pub fn push_task(&mut self, task: Task, spares: &mut Spares) -> &mut Segment {
+        let tail = self.tail_for(task.words(), spares);
+        tail.add(task);
+        tail
+    }
+
+    #[inline(always)]
+    fn tail_for(&mut self, words: usize, spares: &mut Spares) -> &mut Segment {
+        if !self.segments.back().is_some_and(|tail| tail.chunk.has_room(words)) {
+            self.grow(words, spares);
+        }
+        self.segments.back_mut().expect("just made")
+    }
+
+    /// Chunks grow with the queue, so that many short queues take little memory.
+    #[cold]
+    fn grow(&mut self, words: usize, spares: &mut Spares) {
+        let is_full = !self.segments.is_empty();
+        let chunk = spares.take(words.max(self.chunk_size << u32::from(is_full)));
+        self.chunk_size = chunk.capacity();
+        let (number, earliest) = (self.next_number, [Time::NEVER; 2]);
+        self.next_number += 1;
+        self.segments.push_back(Segment { chunk, number, protected: 0, earliest });
+        if let Some(full) = self.segments.len().checked_sub(2) {
+            self.tidy(full, spares);
+        }
+    }
+
+    /// The queue must not be empty.
+    #[inline(always)]
+    pub fn pop_into(&mut self, task: &mut Task, spares: &mut Spares) {
+        let head = self.segments.front_mut().expect("not empty");
+        head.pop_into(task);
+        if head.chunk.is_empty() && self.segments.len() > 1 {
+            self.retire_head(spares);
+        }
+    }
+
+    #[cold]
+    fn retire_head(&mut self, spares: &mut Spares) {
+        self.segments.pop_front().into_iter().for_each(|head| spares.keep_while_busy(head.chunk));
+        self.shrink_table();
+    }
+
+    fn shrink_table(&mut self) {
+        if self.segments.capacity() > 4 * self.segments.len().max(8) {
+            self.segments.shrink_to(2 * self.segments.len());
+        }
+    }
+
+    /// Gives back the memory that a segment no longer needs.
+    fn tidy(&mut self, index: usize, spares: &mut Spares) {
+        if index + 1 == self.segments.len() {
+            return;
+        }
+        if !self.segments[index].chunk.is_empty() {
+            return self.segments[index].shrink(spares);
+        }
+        self.segments.remove(index).into_iter().for_each(|empty| spares.keep(empty.chunk));
+        self.shrink_table();
+    }
+
+    /// Takes out the first segment. The queue must not be empty.
+    pub fn lend(&mut self) -> Segment {
+        self.segments.pop_front().expect("not empty")
+    }
+
+    pub fn take_back(&mut self, first: Segment, spares: &mut Spares) {
+        if first.is_empty() {
+            spares.keep_while_busy(first.chunk);
+            self.shrink_table();
+        } else {
+            self.segments.push_front(first);
+        }
+    }
+
+    /// Gives back the chunk of a queue that is empty.
+    pub fn clear(&mut self, spares: &mut Spares) {
+        debug_assert!(self.is_empty());
+        self.segments.drain(..).for_each(|empty| spares.keep_while_busy(empty.chunk));
+    }
+
+    fn index_of(&self, number: u64) -> Option<usize> {
+        // Unless a segment has gone from the middle, the number gives the index.
+        let guess = usize::try_from(number.checked_sub(self.segments.front()?.number)?).ok()?;
+        if self.segments.get(guess).is_some_and(|segment| segment.number == number) {
+            return Some(guess);
+        }
+        self.segments.binary_search_by_key(&number, Segment::number).ok()
+    }
+
+    pub fn segment(&mut self, number: u64) -> Option<&mut Segment> {
+        self.index_of(number).map(|index| &mut self.segments[index])
+    }
+
+    pub fn remove(&mut self, key: u64, spares: &mut Spares) -> Option<Task> {
+        let index = self.index_of(key / OFFSETS)?;
+        let task = self.segments[index].chunk.remove((key % OFFSETS) as usize)?;
+        self.segments[index].note_removal(&task);
+        self.tidy(index, spares);
+        Some(task)
+    }
+
+    /// As [`Chunk::extract`], for one segment.
+    pub fn extract(
+        &mut self,
+        number: u64,
+        choose: impl FnMut(&Record) -> Option<bool>,
+        spares: &mut Spares,
+    ) -> Vec<Task> {
+        let (Some(index), mut tasks) = (self.index_of(number), Vec::new()) else {
+            return Vec::new();
+        };
+        let segment = &mut self.segments[index];
+        segment.chunk.extract(choose, |task| tasks.push(task));
+        tasks.iter().for_each(|task| segment.note_removal(task));
+        self.tidy(index, spares);
+        tasks
+    }
+
+    /// Removes the oldest task that `DiscardOldest` may evict.
+    pub fn evict(&mut self, spares: &mut Spares) -> Option<Task> {
+        let from = self.segments.partition_point(|segment| segment.number < self.evictable_from);
+        let found =
+            self.segments.range(from..).find(|segment| segment.chunk.used() > segment.protected);
+        self.evictable_from = found.or(self.segments.back())?.number;
+        let (number, mut is_found) = (found?.number, false);
+        let first = |task: &Record| {
+            (!is_found).then(|| {
+                is_found = is_evictable(task);
+                is_found
+            })
+        };
+        self.extract(number, first, spares).pop()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Record> {
+        self.segments.iter().flat_map(|segment| segment.chunk.iter().map(|(_, task)| task))
+    }
+
+    /// The words in its chunks.
+    #[cfg(test)]
+    pub fn capacity(&self) -> usize {
+        self.segments.iter().map(|segment| segment.chunk.capacity()).sum()
     }
 }

@@ -1,160 +1,292 @@
-//! A queue by priority, first in, first out within each. Priority 0 pays nothing for the others.
+//! A queue of tasks by priority, first in, first out within each. Priority 0 pays nothing for the others.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::chunk::Chunk;
-use super::fifo::Fifo;
+use super::fifo::{Fifo, Segment};
+use super::spares::Spares;
+use crate::task::cell::Header;
+use crate::task::record::{Draft, Record, Task};
+use crate::task::work::Tracking;
 
-/// Names an item for as long as it is queued.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Names a segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
     pub priority: i32,
-    pub number: u64,
+    pub segment: u64,
 }
 
-type Key = (Reverse<i32>, u64);
-
-#[derive(Debug)]
-pub(crate) struct RankedQueue<T> {
-    ordinary: Fifo<T>,
-    /// Every item whose priority is not 0, in the order of service.
-    ranked: BTreeMap<Key, T>,
-    ranked_pushes: u64,
+/// The next tasks of a queue, taken out of it for a while.
+#[repr(C)]
+pub(crate) struct Loan {
+    taken: usize,
+    segment: Segment,
 }
 
-impl<T> Default for RankedQueue<T> {
-    fn default() -> Self {
-        Self { ordinary: Fifo::default(), ranked: BTreeMap::new(), ranked_pushes: 0 }
-    }
-}
-
-impl<T> RankedQueue<T> {
-    pub fn len(&self) -> usize {
-        self.ordinary.len() + self.ranked.len()
-    }
-
-    pub fn has_ranked(&self) -> bool {
-        !self.ranked.is_empty()
-    }
-
-    fn has_urgent(&self) -> bool {
-        self.ranked.first_key_value().is_some_and(|((priority, _), _)| priority.0 > 0)
-    }
-
-    /// Queues the item that `make` builds from its number.
+impl Loan {
     #[inline(always)]
-    pub fn push(&mut self, priority: i32, make: impl FnOnce(u64) -> T) {
-        if priority == 0 {
-            self.ordinary.push(make);
-        } else {
-            self.ranked.insert((Reverse(priority), self.ranked_pushes), make(self.ranked_pushes));
-            self.ranked_pushes += 1;
-        }
+    pub fn is_empty(&self) -> bool {
+        self.segment.is_empty()
     }
 
-    pub fn pop(&mut self) -> Option<T> {
-        if self.has_urgent() || self.ordinary.len() == 0 {
-            self.ranked.pop_first().map(|(_, item)| item)
-        } else {
-            self.ordinary.pop()
-        }
-    }
-
-    pub fn remove(&mut self, Position { priority, number }: Position) -> Option<T> {
-        match priority {
-            0 => self.ordinary.remove(number),
-            _ => self.ranked.remove(&(Reverse(priority), number)),
-        }
-    }
-
-    /// Whether the next items to serve are ordinary ones, which `lend` can move in bulk.
-    pub fn can_lend(&self) -> bool {
-        self.ordinary.len() > 0 && !self.has_urgent()
-    }
-
-    /// Moves the next items into the empty `loan`. Until `take_back`, only `push` at priority 0 is allowed.
-    pub fn lend(&mut self, loan: &mut Chunk<T>) {
-        self.ordinary.lend(loan);
-    }
-
-    pub fn take_back(&mut self, loan: &mut Chunk<T>) {
-        self.ordinary.take_back(loan);
-    }
-
-    /// Every item, in the order of service.
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        let ordinary = (Reverse(0), 0);
-        let (urgent, idle) = (self.ranked.range(..ordinary), self.ranked.range(ordinary..));
-        let ordinary = self.ordinary.iter().map(|(_, item)| item);
-        urgent.map(|(_, item)| item).chain(ordinary).chain(idle.map(|(_, item)| item))
-    }
-
-    /// The oldest item of the lowest priority, up to `ceiling`, among those that are `eligible`.
-    pub fn least(&self, ceiling: i32, eligible: impl Fn(&T) -> bool) -> Option<Position> {
-        let higher = |&priority: &i32| {
-            let next = self.ranked.range(..(Reverse(priority), 0)).next_back();
-            let next = next.map(|((priority, _), _)| priority.0);
-            if priority < 0 { Some(next.unwrap_or(0).min(0)) } else { next }
-        };
-        let lowest = self.ranked.last_key_value().map_or(0, |((priority, _), _)| priority.0.min(0));
-        std::iter::successors(Some(lowest), higher)
-            .take_while(|&priority| priority <= ceiling)
-            .find_map(|priority| {
-                let number = if priority == 0 {
-                    self.ordinary.iter().find(|(_, item)| eligible(item))?.0
-                } else {
-                    let rank = (Reverse(priority), 0)..=(Reverse(priority), u64::MAX);
-                    self.ranked.range(rank).find(|(_, item)| eligible(item))?.0.1
-                };
-                Some(Position { priority, number })
-            })
+    #[inline(always)]
+    pub fn pop_into(&mut self, task: &mut Task) {
+        self.segment.pop_into(task);
+        self.taken += 1;
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+#[derive(Default)]
+pub(crate) struct RankedQueue {
+    /// With the whole of any loan.
+    len: usize,
+    lent: Option<Position>,
+    /// The other priorities, in the order of service. Only one that has lent can be empty.
+    ranked: BTreeMap<Reverse<i32>, Box<Fifo>>,
+    ordinary: Fifo,
+    /// Emptied levels. A priority that comes and goes takes the same one each time.
+    #[allow(clippy::vec_box, reason = "the boxes are what is reused")]
+    retired: Vec<Box<Fifo>>,
+}
 
-    /// The obvious implementation: a vector in the order of service.
-    type Model = Vec<(Position, u32)>;
+const MOST_RETIRED: usize = 4;
 
-    fn step(queue: &mut RankedQueue<u32>, model: &mut Model, random: &mut fastrand::Rng, id: u32) {
-        let push = |queue: &mut RankedQueue<u32>, model: &mut Model, priority| {
-            queue.push(priority, |number| {
-                let index = model.partition_point(|(at, _)| at.priority >= priority);
-                model.insert(index, (Position { priority, number }, id));
-                id
-            });
+impl RankedQueue {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether a task of `priority` would go before one that is here.
+    #[inline(always)]
+    pub fn would_overtake(&self, priority: i32) -> bool {
+        (priority > 0 && !self.ordinary.is_empty())
+            || (!self.ranked.is_empty() && self.has_ranked_below(priority))
+    }
+
+    fn has_ranked_below(&self, priority: i32) -> bool {
+        self.ranked.last_key_value().is_some_and(|(lowest, _)| lowest.0 < priority)
+    }
+
+    /// Returns the segment that the task is now in.
+    #[inline(always)]
+    pub fn push<W: Tracking>(
+        &mut self,
+        priority: i32,
+        draft: Draft<'_, W>,
+        spares: &mut Spares,
+    ) -> &mut Segment {
+        self.level_for(priority).push(draft, spares)
+    }
+
+    pub fn push_task(&mut self, task: Task, spares: &mut Spares) -> &mut Segment {
+        self.level_for(task.class().priority).push_task(task, spares)
+    }
+
+    #[inline(always)]
+    fn level_for(&mut self, priority: i32) -> &mut Fifo {
+        self.len += 1;
+        if priority == 0 { &mut self.ordinary } else { self.ranked_level(priority) }
+    }
+
+    fn ranked_level(&mut self, priority: i32) -> &mut Fifo {
+        self.ranked
+            .entry(Reverse(priority))
+            .or_insert_with(|| self.retired.pop().unwrap_or_default())
+    }
+
+    fn level(&mut self, priority: i32) -> Option<&mut Fifo> {
+        match priority {
+            0 => Some(&mut self.ordinary),
+            _ => self.ranked.get_mut(&Reverse(priority)).map(|level| &mut **level),
+        }
+    }
+
+    /// Moves the next task into the empty `task`. The queue must not be empty.
+    #[inline(always)]
+    pub fn pop_into(&mut self, task: &mut Task, spares: &mut Spares) {
+        self.len -= 1;
+        if self.ranked.is_empty() || !self.pop_ranked(task, spares) {
+            self.ordinary.pop_into(task, spares);
+        }
+    }
+
+    fn pop_ranked(&mut self, task: &mut Task, spares: &mut Spares) -> bool {
+        let first = self.ranked.first_entry();
+        let Some(mut first) = first.filter(|level| level.key().0 > 0 || self.ordinary.is_empty())
+        else {
+            return false;
         };
-        // Long tides of growth and drain take the queue through many chunks and back to none.
-        let pushes = if (id / 3_000) % 2 == 0 { 70 } else { 25 };
-        match random.u32(0..100) {
-            roll if roll < pushes => {
-                push(queue, model, if roll < 8 { random.i32(-2..3) } else { 0 })
-            }
-            roll if roll < 80 => {
-                assert_eq!(queue.pop(), (!model.is_empty()).then(|| model.remove(0).1));
-            }
-            80..94 if !model.is_empty() => {
-                let (position, item) = model.remove(random.usize(..model.len()));
-                assert_eq!(queue.remove(position), Some(item));
-            }
-            94..97 if queue.can_lend() => {
-                let mut loan = Chunk::default();
-                queue.lend(&mut loan);
-                push(queue, model, 0);
-                for _ in 0..random.usize(0..=loan.len().min(4)) {
-                    assert_eq!(loan.pop(), Some(model.remove(0).1));
+        first.get_mut().pop_into(task, spares);
+        if first.get().is_empty() {
+            let level = first.remove();
+            self.retire(level, spares);
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub fn lent(&self) -> Option<Position> {
+        self.lent
+    }
+
+    /// The queue must not be empty. Until `take_back`, only `push` is allowed.
+    pub fn lend(&mut self) -> Loan {
+        let first = self.ranked.first_key_value().map(|(priority, _)| priority.0);
+        let priority = first.filter(|&first| first > 0 || self.ordinary.is_empty()).unwrap_or(0);
+        let segment = self.level(priority).expect("just found").lend();
+        self.lent = Some(Position { priority, segment: segment.number() });
+        Loan { taken: 0, segment }
+    }
+
+    pub fn take_back(&mut self, loan: Loan, spares: &mut Spares) {
+        let priority = self.lent.take().expect("it has lent").priority;
+        self.level(priority).expect("it stays while it has lent").take_back(loan.segment, spares);
+        self.note_removals(priority, loan.taken, spares);
+    }
+
+    fn retire(&mut self, mut level: Box<Fifo>, spares: &mut Spares) {
+        level.clear(spares);
+        if self.retired.len() < MOST_RETIRED {
+            self.retired.push(level);
+        }
+    }
+
+    fn note_removals(&mut self, priority: i32, count: usize, spares: &mut Spares) {
+        self.len -= count;
+        if self.ranked.get(&Reverse(priority)).is_some_and(|level| level.is_empty()) {
+            let level = self.ranked.remove(&Reverse(priority)).expect("just found");
+            self.retire(level, spares);
+        }
+    }
+
+    pub fn remove(&mut self, task: &Header, spares: &mut Spares) -> Option<Task> {
+        let removed = self.level(task.priority)?.remove(task.key(), spares)?;
+        self.note_removals(task.priority, 1, spares);
+        Some(removed)
+    }
+
+    pub fn segment(&mut self, at: Position) -> Option<&mut Segment> {
+        self.level(at.priority)?.segment(at.segment)
+    }
+
+    /// Removes tasks from one segment for as long as `choose` says `Some(true)`, and passes over
+    /// those for which it says `Some(false)`.
+    pub fn extract(
+        &mut self,
+        at: Position,
+        choose: impl FnMut(&Record) -> Option<bool>,
+        spares: &mut Spares,
+    ) -> Vec<Task> {
+        let level = self.level(at.priority);
+        let tasks = level.map_or(Vec::new(), |level| level.extract(at.segment, choose, spares));
+        self.note_removals(at.priority, tasks.len(), spares);
+        tasks
+    }
+
+    /// Removes the oldest task of the lowest priority, up to `ceiling`, that may be evicted.
+    pub fn evict(&mut self, ceiling: i32, spares: &mut Spares) -> Option<Task> {
+        let mut ordinary = (ceiling >= 0).then_some(&mut self.ordinary);
+        let mut ranked = self.ranked.range_mut(Reverse(ceiling)..).rev().peekable();
+        let lowest_first = std::iter::from_fn(|| {
+            let is_next = |(priority, _): &(&Reverse<i32>, _)| priority.0 < 0 || ordinary.is_none();
+            ranked.next_if(is_next).map(|(_, level)| &mut **level).or_else(|| ordinary.take())
+        });
+        let victim = { lowest_first }.find_map(|level| level.evict(spares))?;
+        self.note_removals(victim.class().priority, 1, spares);
+        Some(victim)
+    }
+
+    /// Every task, in the order of service.
+    pub fn iter(&self) -> impl Iterator<Item = &Record> {
+        let [urgent, idle] = [self.ranked.range(..Reverse(0)), self.ranked.range(Reverse(0)..)]
+            .map(|levels| levels.map(|(_, level)| &**level));
+        urgent.chain([&self.ordinary]).chain(idle).flat_map(Fifo::iter)
+    }
+}
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::task::cell::{AnyCell, Cell, Interest};
+    use crate::task::label::{Class, Kind, Label};
+    use crate::task::record::Storable;
+    use crate::task::work::Tracked;
+
+    #[derive(Default)]
+    struct Rig {
+        queue: RankedQueue,
+        spares: Spares,
+        /// The obvious implementation: a vector in the order of service.
+        model: Vec<(Class, Arc<Cell<()>>)>,
+    }
+
+    fn is(task: &Record, cell: &Cell<()>) -> bool {
+        std::ptr::eq(task.header().unwrap(), cell.header())
+    }
+
+    impl Rig {
+        fn push(&mut self, priority: i32, kind: Kind) {
+            let class = Class { priority, kind, ..Class::default() };
+            let (cell, padding) = (Cell::new(priority, Interest::Unwanted), [0u64; 3]);
+            let work = Tracked { closure: move || drop([padding].to_vec()), cell: cell.clone() };
+            let index = self.model.partition_point(|(other, _)| other.priority >= priority);
+            assert_eq!(self.queue.would_overtake(priority), index < self.model.len());
+            let mut label = Label { class, ..Label::default() };
+            self.queue.push(
+                priority,
+                Draft::new(Some(&mut label), Storable::new(work)),
+                &mut self.spares,
+            );
+            self.model.insert(index, (class, cell));
+        }
+
+        fn remove(&mut self, index: usize) {
+            let (_, cell) = self.model.remove(index);
+            assert!(is(&self.queue.remove(cell.header(), &mut self.spares).unwrap(), &cell));
+        }
+
+        fn step(&mut self, random: &mut fastrand::Rng, pushes: u32) {
+            match random.u32(0..100) {
+                roll if roll < pushes => {
+                    let kind = if random.u8(..3) == 0 { Kind::Single } else { Kind::Scheduled };
+                    self.push(if roll < 8 { random.i32(-2..3) } else { 0 }, kind);
                 }
-                queue.take_back(&mut loan);
-            }
-            _ => {
-                let ceiling = random.i32(-3..3);
-                let eligible =
-                    model.iter().filter(|(at, id)| at.priority <= ceiling && id % 3 == 0);
-                let expected = eligible.map(|(at, _)| *at).min_by_key(|at| at.priority);
-                assert_eq!(queue.least(ceiling, |id| id % 3 == 0), expected);
+                _ if self.model.is_empty() => {}
+                ..78 => {
+                    let mut task = Task::default();
+                    self.queue.pop_into(&mut task, &mut self.spares);
+                    assert!(is(&task, &self.model.remove(0).1));
+                }
+                78..81 => {
+                    let mut loan = self.queue.lend();
+                    for _ in 0..random.u8(..4) {
+                        let mut task = Task::default();
+                        if !loan.is_empty() {
+                            loan.pop_into(&mut task);
+                            assert!(is(&task, &self.model.remove(0).1));
+                        }
+                    }
+                    self.queue.take_back(loan, &mut self.spares);
+                }
+                81..96 => self.remove(random.usize(..self.model.len())),
+                _ => {
+                    let ceiling = random.i32(-3..3);
+                    let expected = (self.model.iter().enumerate())
+                        .filter(|(_, (class, _))| {
+                            class.priority <= ceiling && class.kind == Kind::Single
+                        })
+                        .min_by_key(|(_, (class, _))| class.priority)
+                        .map(|(index, _)| index);
+                    match (self.queue.evict(ceiling, &mut self.spares), expected) {
+                        (Some(task), Some(index)) => {
+                            assert!(is(&task, &self.model.remove(index).1))
+                        }
+                        (victim, _) => assert!(victim.is_none() && expected.is_none()),
+                    }
+                }
             }
         }
     }
@@ -162,13 +294,23 @@ mod tests {
     #[test]
     fn behaves_as_a_sorted_vector() {
         for seed in 0..8 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let (mut queue, mut model) = Default::default();
-            for id in 0..12_000 {
-                step(&mut queue, &mut model, &mut random, id);
-                assert_eq!(queue.len(), model.len(), "seed {seed}");
-                assert!(id % 100 > 0 || queue.iter().eq(model.iter().map(|(_, item)| item)));
+            let (mut rig, mut random) = (Rig::default(), fastrand::Rng::with_seed(seed));
+            for step in 0..12_000 {
+                // Long tides of growth and drain take the queue through many chunks and back to none.
+                rig.step(&mut random, if (step / 3_000) % 2 == 0 { 70 } else { 25 });
+                assert_eq!(rig.queue.len(), rig.model.len(), "seed {seed}");
+                let mut pairs = rig.queue.iter().zip(&rig.model);
+                assert!(step % 100 > 0 || pairs.all(|(task, (_, cell))| is(task, cell)));
             }
         }
+    }
+
+    #[test]
+    fn memory_follows_the_tasks_that_survive() {
+        let mut rig = Rig::default();
+        (0..256 * 100).for_each(|_| rig.push(0, Kind::Single));
+        (0..256 * 100).rev().filter(|index| index % 256 != 0).for_each(|index| rig.remove(index));
+        let words = rig.queue.ordinary.capacity();
+        assert!(words < 100 * 32 + 2_048, "{words}");
     }
 }

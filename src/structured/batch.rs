@@ -5,16 +5,15 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use super::TaskSet;
 use super::in_order::InOrder;
-use super::task_set::{Numbered, cancel_all};
-use crate::base::clock::Deadline;
+use super::task_set::{Numbered, TaskSet};
+use crate::base::clock::Time;
 use crate::base::error::{ErrorKind, TaskError};
-use crate::engine::WhenFull;
+use crate::engine::submit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
-use crate::task::Home;
-use crate::task::handle::TaskHandle;
-use crate::task::header::Kind;
+use crate::task::handle::{TaskHandle, cancel_all};
+use crate::task::home::Home;
+use crate::task::label::Kind;
 
 impl PoolHandle {
     /// Runs every closure, waiting for room whatever the policy, and gives the results in order.
@@ -125,7 +124,7 @@ impl PoolHandle {
 }
 
 impl TaskBuilder<'_> {
-    fn launch_before<F, T>(self, deadline: Deadline, task: F) -> TaskHandle<T>
+    fn launch_before<F, T>(self, deadline: Time, task: F) -> TaskHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
@@ -133,7 +132,7 @@ impl TaskBuilder<'_> {
         if self.pool.engine.clock().has_passed(deadline) {
             return self.cancelled(task);
         }
-        self.launch(Kind::Structured, task, WhenFull::Wait(deadline))
+        self.launch(Kind::Structured, task, WhenFull::WaitUntil(deadline))
     }
 }
 
@@ -158,7 +157,7 @@ impl<T, E> Race<T, E> {
         }
     }
 
-    fn finish(mut self, deadline: Deadline, if_none_left: Cause) -> Result<T, InvokeAnyError<E>> {
+    fn finish(mut self, deadline: Time, if_none_left: Cause) -> Result<T, InvokeAnyError<E>> {
         self.first_success(|running| running.help_until(deadline)).ok_or_else(|| {
             let found_no_room = |failure: &InvokeFailure<E>| matches!(failure, InvokeFailure::Task(error) if error.kind() == ErrorKind::Saturated);
             let timed_out = !self.running.is_empty() || self.failures.values().any(found_no_room);

@@ -1,14 +1,16 @@
 //! Many handles, yielded in the order of their submission.
 
 use std::collections::VecDeque;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::task_set::cancel_all;
-use crate::base::clock::{Clock, Deadline};
+use crate::base::clock::{Clock, Time};
+use crate::base::context;
 use crate::base::error::TaskError;
-use crate::base::event;
+use crate::base::event::{self, Watch};
 use crate::base::sync::MODELLED;
-use crate::task::handle::TaskHandle;
+use crate::task::handle::{TaskHandle, cancel_all};
+use crate::task::joiner::{Group, Joiner, Member};
 
 /// The longest that a result is held back in order to be taken together with later ones.
 const GATHER: Duration = Duration::from_millis(2);
@@ -16,45 +18,58 @@ const GATHER: Duration = Duration::from_millis(2);
 /// Dropping it cancels the tasks that are left.
 pub(super) struct InOrder<T> {
     pub handles: VecDeque<TaskHandle<T>>,
-    /// How many from the front have been offered this thread's help.
-    offered: usize,
+    /// The number of the first.
+    popped: u64,
+    joiner: Joiner,
+}
+
+/// A wait for the first of the handles.
+struct First<'a, T> {
+    handles: &'a VecDeque<TaskHandle<T>>,
+    number: u64,
+    watch: Watch,
+}
+
+impl<T> Group for First<'_, T> {
+    fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        self.handles[0].header().done.poll_parker(&mut self.watch, waker)
+    }
+
+    fn member_from(&self, number: u64) -> Option<Member<'_>> {
+        let number = number.max(self.number);
+        Some(self.handles.get(usize::try_from(number - self.number).ok()?)?.member(number))
+    }
 }
 
 impl<T> InOrder<T> {
     pub fn new() -> Self {
-        Self { handles: VecDeque::new(), offered: 0 }
+        Self { handles: VecDeque::new(), popped: 0, joiner: Joiner::default() }
     }
 
     pub fn next(&mut self) -> Option<Result<T, TaskError>> {
-        self.wait_for_first(Deadline::Never);
+        self.wait_for_first(Time::NEVER);
         self.pop().map(TaskHandle::join)
     }
 
     pub fn pop(&mut self) -> Option<TaskHandle<T>> {
-        self.offered = self.offered.saturating_sub(1);
-        self.handles.pop_front()
+        self.handles.pop_front().inspect(|_| self.popped += 1)
     }
 
-    /// Returns whether there is a first task and it has ended.
-    pub fn wait_for_first(&mut self, deadline: Deadline) -> bool {
+    /// Returns whether there is a first task and it has ended. It never spins, since the workers
+    /// may need every core.
+    pub fn wait_for_first(&mut self, deadline: Time) -> bool {
         let Some(first) = self.handles.front() else { return false };
-        let waiting = || !first.is_finished() && !first.clock().has_passed(deadline);
-        // The iterator may have changed threads, so the first is always offered help.
-        for index in [0].into_iter().chain(self.offered.max(1)..self.handles.len()) {
-            if waiting() {
-                self.handles[index].help();
-                self.offered = self.offered.max(index + 1);
-            } else {
-                break;
-            }
-        }
-        // Neither wait spins, since the workers may need every core.
-        if waiting() && deadline == Deadline::Never && !MODELLED {
+        let only_waits = !context::any_tasks_depend_on_caller() && !MODELLED;
+        if !first.is_finished() && deadline == Time::NEVER && only_waits {
             // A wake-up for each short task would cost more than the task.
             let (middle, clock) = (&self.handles[self.handles.len() / 2], Clock::default());
             event::wait_for_any(&[&middle.header().done], &clock, clock.after(GATHER));
         }
-        first.is_finished() || event::wait_for_any(&[&first.header().done], first.clock(), deadline)
+        let mut wait =
+            First { handles: &self.handles, number: self.popped, watch: Watch::default() };
+        let has_ended = first.is_finished() || self.joiner.wait(&mut wait, first.clock(), deadline);
+        first.header().done.unwatch(&mut wait.watch);
+        has_ended
     }
 }
 

@@ -4,13 +4,13 @@ use std::fmt;
 use std::iter::{Fuse, FusedIterator};
 use std::sync::Arc;
 
-use super::TaskSet;
 use super::in_order::InOrder;
+use super::task_set::TaskSet;
 use crate::base::error::TaskError;
-use crate::engine::WhenFull;
+use crate::engine::submit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
-use crate::task::header::Kind;
+use crate::task::label::Kind;
 
 impl PoolHandle {
     /// Applies `function` to each item on the pool, and yields the results in order.
@@ -40,7 +40,7 @@ impl PoolHandle {
             TaskBuilder { pool: &pool, options: options.clone() }.launch(
                 Kind::Structured,
                 move || function(item),
-                WhenFull::LeaveInLine,
+                WhenFull::LeaveWaiting,
             )
         })
     }

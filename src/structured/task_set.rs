@@ -1,19 +1,18 @@
 //! Many handles, yielded as their tasks end.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::base::clock::{Clock, Deadline};
+use crate::base::clock::{Clock, Time};
 use crate::base::error::TaskError;
 use crate::base::event;
 use crate::base::lock::Mutex;
-use crate::base::sync::thread;
-use crate::task::Help;
-use crate::task::handle::TaskHandle;
+use crate::task::handle::{TaskHandle, cancel_all};
+use crate::task::joiner::{Group, Joiner, Member};
 
 /// Gives the results of many tasks, from any pools, in the order in which they end.
 ///
@@ -40,10 +39,7 @@ pub struct TaskSet<T> {
     handles: BTreeMap<u64, TaskHandle<T>>,
     inserted: u64,
     ended: Arc<Mutex<Ended>>,
-    /// This thread has offered its help to the handles before this number.
-    offered: Option<(thread::ThreadId, u64)>,
-    /// The timers among those, by when to offer again.
-    timers: BTreeSet<(Deadline, u64)>,
+    joiner: Joiner,
 }
 
 #[derive(Default)]
@@ -53,9 +49,9 @@ struct Ended {
 }
 
 /// Tells the set which task has ended.
-struct Notice(u64, Arc<Mutex<Ended>>);
+struct Messenger(u64, Arc<Mutex<Ended>>);
 
-impl Wake for Notice {
+impl Wake for Messenger {
     fn wake(self: Arc<Self>) {
         let mut ended = self.1.lock();
         ended.numbers.push_back(self.0);
@@ -77,16 +73,15 @@ impl<T> TaskSet<T> {
             handles: BTreeMap::new(),
             inserted: 0,
             ended: Arc::default(),
-            offered: None,
-            timers: BTreeSet::new(),
+            joiner: Joiner::default(),
         }
     }
 
     /// Adds a task.
     pub fn insert(&mut self, mut handle: TaskHandle<T>) {
-        let notice = Waker::from(Arc::new(Notice(self.inserted, self.ended.clone())));
-        if handle.poll_finished(&notice).is_ready() {
-            notice.wake();
+        let messenger = Waker::from(Arc::new(Messenger(self.inserted, self.ended.clone())));
+        if handle.poll_finished(&messenger).is_ready() {
+            messenger.wake();
         }
         self.handles.insert(self.inserted, handle);
         self.inserted += 1;
@@ -106,7 +101,7 @@ impl<T> TaskSet<T> {
     ///
     /// On a worker, it runs the set's queued tasks of that pool itself, as [`TaskHandle::join`] does.
     pub fn join_next(&mut self) -> Option<Result<T, TaskError>> {
-        Some(self.help_until(Deadline::Never)?.1)
+        Some(self.help_until(Time::NEVER)?.1)
     }
 
     /// [`join_next`](Self::join_next), but also gives `None` after `timeout`, and never runs a task.
@@ -127,48 +122,16 @@ impl<T> TaskSet<T> {
         cancel_all(self.handles.values());
     }
 
-    pub(super) fn help_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {
-        loop {
-            let next_offer = self.offer_help(deadline);
-            let ended = self.wait_until(deadline.min(next_offer));
-            if ended.is_some() || self.is_empty() || next_offer >= deadline {
-                return ended;
-            }
-        }
+    pub(super) fn help_until(&mut self, deadline: Time) -> Option<Numbered<T>> {
+        self.take_ended().or_else(|| {
+            let clock = self.clock()?;
+            let mut any = Any { handles: &self.handles, ended: &self.ended };
+            self.joiner.wait(&mut any, &clock, deadline);
+            self.take_ended()
+        })
     }
 
-    /// Runs one task if that falls to this thread. Returns when a timer will next need the offer.
-    fn offer_help(&mut self, deadline: Deadline) -> Deadline {
-        let me = thread::current().id();
-        let mut next = self.offered.filter(|&(thread, _)| thread == me).map_or(0, |(_, next)| next);
-        while self.ended.lock().numbers.is_empty() {
-            let is_due = |&(due, number): &(Deadline, u64)| {
-                self.handles.get(&number).is_none_or(|timer| timer.clock().has_passed(due))
-            };
-            let number = if self.timers.first().is_some_and(is_due) {
-                self.timers.pop_first().map(|(_, number)| number)
-            } else {
-                self.handles.range(next..).next().map(|(&number, _)| number)
-            };
-            let Some(number) = number else { break };
-            let Some(handle) = self.handles.get(&number) else { continue };
-            if handle.clock().has_passed(deadline) {
-                // The next call starts afresh, so that it misses nothing.
-                next = 0;
-                break;
-            }
-            next = next.max(number + 1);
-            match handle.help() {
-                Help::Ran => break,
-                Help::NotBefore(due) => _ = self.timers.insert((due, number)),
-                Help::NotNeeded => {}
-            }
-        }
-        self.offered = Some((me, next));
-        self.timers.first().map_or(Deadline::Never, |&(due, _)| due)
-    }
-
-    fn wait_until(&mut self, deadline: Deadline) -> Option<Numbered<T>> {
+    fn wait_until(&mut self, deadline: Time) -> Option<Numbered<T>> {
         self.take_ended()
             .or_else(|| event::block_on(&self.clock()?, deadline, |waker| self.poll_next(waker))?)
     }
@@ -192,9 +155,25 @@ impl<T> TaskSet<T> {
     }
 }
 
-/// Stops the queued tasks first, so that a worker freed by an interrupt does not start one.
-pub(super) fn cancel_all<'a, T: 'a>(handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>>) {
-    handles.rev().for_each(|handle| _ = handle.cancel());
+/// A wait until any of a set's tasks has ended.
+struct Any<'a, T> {
+    handles: &'a BTreeMap<u64, TaskHandle<T>>,
+    ended: &'a Mutex<Ended>,
+}
+
+impl<T> Group for Any<'_, T> {
+    fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        let mut ended = self.ended.lock();
+        let replaced = ended.waker.replace(waker.clone());
+        let poll = if ended.numbers.is_empty() { Poll::Pending } else { Poll::Ready(()) };
+        // It may be a user's waker, so it is dropped unlocked.
+        drop((ended, replaced));
+        poll
+    }
+
+    fn member_from(&self, number: u64) -> Option<Member<'_>> {
+        self.handles.range(number..).next().map(|(&number, handle)| handle.member(number))
+    }
 }
 
 /// Blocks, as [`join_next`](TaskSet::join_next).

@@ -1,31 +1,42 @@
-//! A tracked task: one allocation that holds the closure and then its outcome.
+//! What a task and its handle share: where the task is, and then its outcome.
 //!
 //! The runner stores the outcome first and sets `done` later, so that the pool can count the task
 //! and free the worker in between. Whichever of runner and handle comes second disposes of an
 //! outcome that nobody wants. So no user value is left for the last reference to drop.
 
-use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::Home;
-use super::header::Header;
-use crate::base::contain::{catch, contain, dispose};
+use super::label::Name;
+use crate::base::contain::dispose;
 use crate::base::error::{ErrorKind, TaskError};
+use crate::base::event::Event;
 use crate::base::lock::Mutex;
-use crate::base::span::Span;
+use crate::base::sync::{AtomicU8, AtomicU64, MODELLED, Ordering};
 
-/// How a task that started came to an end.
+/// Who holds a task. Its holder alone may start or abandon it, which gives each task one fate.
+///
+/// A task enters and leaves the places from `Timer` to `Job` only under its pool's lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Ending {
-    Returned,
-    Panicked,
+pub(crate) enum Place {
+    /// Some thread is submitting it, or resolving it unrun.
+    InHand,
+    /// It is not yet due.
+    Timer,
+    /// It waits for room.
+    Waiter,
+    Queue,
+    /// It is promised to one worker, which has not picked it up.
+    Assigned,
+    /// It has left the pool unstarted.
+    Job,
+    Started,
 }
 
-impl Ending {
-    #[inline]
-    pub fn of<T, E>(outcome: &Result<T, E>) -> Self {
-        if outcome.is_ok() { Self::Returned } else { Self::Panicked }
-    }
+impl Place {
+    const ALL: [Self; 7] = {
+        use Place::*;
+        [InHand, Timer, Waiter, Queue, Assigned, Job, Started]
+    };
 }
 
 /// Whether anybody will collect an outcome.
@@ -38,34 +49,81 @@ pub(crate) enum Interest {
 }
 
 impl Interest {
+    const ALL: [Self; 3] = [Self::Wanted, Self::FailureOnly, Self::Unwanted];
+
     fn in_this<T>(self, outcome: &Result<T, TaskError>) -> Self {
         let failed = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Cancelled);
         if self == Self::FailureOnly && !failed { Self::Unwanted } else { self }
     }
 }
 
-/// What a cell runs: a closure, or a periodic run, which must also hear when it will not happen.
-pub(crate) trait Work<T>: Send + Sized {
-    fn perform(self) -> T;
-
-    fn forgo(self) {}
+/// The part of a cell that does not depend on the result's type.
+pub(crate) struct Header {
+    place: AtomicU8,
+    /// Used only under the outcome's lock. It is here because it fills a gap.
+    interest: AtomicU8,
+    pub priority: i32,
+    /// Where in its place the task is.
+    key: AtomicU64,
+    /// Set once the outcome is stored and counted, and the captures are gone.
+    pub done: Event,
+    rare: OnceLock<Box<Rare>>,
 }
 
-impl<F: FnOnce() -> T + Send, T> Work<T> for F {
-    fn perform(self) -> T {
-        self()
+/// What few tasks need, kept apart so that the others' cells stay small.
+#[derive(Default)]
+struct Rare {
+    interrupt: Event,
+    /// Of a task that has panicked, for `on_panic`.
+    name: OnceLock<Name>,
+}
+
+impl Header {
+    #[inline]
+    pub fn place(&self) -> Place {
+        Place::ALL[usize::from(self.place.load(Ordering::Acquire))]
+    }
+
+    #[inline]
+    pub fn key(&self) -> u64 {
+        self.key.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn move_to(&self, place: Place) {
+        self.place.store(place as u8, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn file_under(&self, place: Place, key: u64) {
+        self.key.store(key, Ordering::Relaxed);
+        self.move_to(place);
+    }
+
+    pub fn interrupt(&self) -> &Event {
+        &self.rare().interrupt
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.rare.get().is_some_and(|rare| rare.interrupt.is_set())
+    }
+
+    pub fn keep_name(&self, name: Name) {
+        self.rare().name.get_or_init(|| name);
+    }
+
+    pub fn kept_name(&self) -> Option<&str> {
+        Some(self.rare.get()?.name.get()?.as_str())
+    }
+
+    fn rare(&self) -> &Rare {
+        self.rare.get_or_init(Box::default)
     }
 }
 
-/// The side of a cell that the pool holds.
-pub(crate) trait Task: Send + Sync {
+/// A cell, whatever its result's type.
+pub(crate) trait AnyCell: Send + Sync {
     fn header(&self) -> &Header;
-
-    /// Calls the closure and stores its outcome. If that is unwanted, the caller must `release` it.
-    fn run(&self) -> (Ending, Interest);
-
-    /// Drops the closure unrun, and resolves the handle with `error`.
-    fn abandon(&self, error: TaskError);
 
     /// Lowers the interest in the outcome. If that has come and is no longer wanted, this drops a
     /// value, or returns an error.
@@ -73,117 +131,78 @@ pub(crate) trait Task: Send + Sync {
 
     /// Whether the task has ended and its outcome has been taken.
     fn is_spent(&self) -> bool;
-
-    /// Gives up the outcome, now or when it comes. A panic goes to `home`.
-    fn release(&self, home: &dyn Home) {
-        if let Some(payload) = self.relinquish(Interest::Unwanted).and_then(TaskError::into_panic) {
-            home.report_panic(self.header().name(), payload);
-        }
-    }
 }
 
-/// The side of a cell that the handle holds.
-pub(crate) trait Yields<T>: Task {
+/// A cell, as its handle sees it.
+pub(crate) trait Yields<T>: AnyCell {
     fn take(&self) -> Option<Result<T, TaskError>>;
 
-    fn into_task<'a>(self: Arc<Self>) -> Arc<dyn Task + 'a>
+    fn into_any<'a>(self: Arc<Self>) -> Arc<dyn AnyCell + 'a>
     where
         Self: 'a;
 }
 
-pub(crate) struct Cell<F, T> {
+pub(crate) struct Cell<T> {
     header: Header,
-    body: Mutex<(Stage<F, T>, Interest)>,
+    outcome: Mutex<Option<Result<T, TaskError>>>,
 }
 
-enum Stage<F, T> {
-    Closure(F, Option<Box<Span>>),
-    Outcome(Result<T, TaskError>),
-    Empty,
-}
-
-impl<F, T> Cell<F, T> {
+impl<T> Cell<T> {
     #[inline]
-    pub fn new(
-        header: Header,
-        closure: F,
-        span: Option<Box<Span>>,
-        interest: Interest,
-    ) -> Arc<Self> {
-        Arc::new(Self { header, body: Mutex::new((Stage::Closure(closure, span), interest)) })
-    }
-
-    /// Only the task's holder may call this, once.
-    pub fn take_closure(&self) -> F {
-        self.swap_closure(Stage::Empty).0
-    }
-
-    fn swap_closure(&self, next: Stage<F, T>) -> (F, Option<Box<Span>>) {
-        match mem::replace(&mut self.body.lock().0, next) {
-            Stage::Closure(closure, span) => (closure, span),
-            _ => unreachable!("a task has one holder"),
+    pub fn new(priority: i32, interest: Interest) -> Arc<Self> {
+        let header = Header {
+            place: AtomicU8::new(Place::InHand as u8),
+            interest: AtomicU8::new(interest as u8),
+            priority,
+            key: AtomicU64::new(0),
+            done: Event::default(),
+            rare: OnceLock::new(),
+        };
+        if MODELLED {
+            // A model checker does not see what `OnceLock` orders.
+            header.rare();
         }
+        Arc::new(Self { header, outcome: Mutex::new(None) })
     }
 
-    fn store(&self, outcome: Result<T, TaskError>) -> Interest {
-        let mut body = self.body.lock();
-        let interest = body.1.in_this(&outcome);
-        body.0 = Stage::Outcome(outcome);
-        interest
+    /// If the result is `Unwanted`, the caller must `relinquish` the outcome.
+    #[inline]
+    pub fn store(&self, outcome: Result<T, TaskError>) -> Interest {
+        let mut stored = self.outcome.lock();
+        let interest = Interest::ALL[usize::from(self.header.interest.load(Ordering::Relaxed))];
+        interest.in_this(stored.insert(outcome))
     }
 
     /// Lowers the interest, and takes an outcome that is then unwanted.
-    fn take_outcome(&self, remaining: Interest) -> Option<Result<T, TaskError>> {
-        let mut body = self.body.lock();
-        body.1 = remaining;
-        match mem::replace(&mut body.0, Stage::Empty) {
-            Stage::Outcome(outcome) if remaining.in_this(&outcome) == Interest::Unwanted => {
-                Some(outcome)
-            }
-            kept => {
-                body.0 = kept;
-                None
-            }
-        }
+    #[inline]
+    fn take_unless(&self, remaining: Interest) -> Option<Result<T, TaskError>> {
+        let mut stored = self.outcome.lock();
+        self.header.interest.store(remaining as u8, Ordering::Relaxed);
+        stored.take_if(|outcome| remaining.in_this(outcome) == Interest::Unwanted)
     }
 }
 
-impl<F: Work<T>, T: Send> Task for Cell<F, T> {
+impl<T: Send> AnyCell for Cell<T> {
+    #[inline]
     fn header(&self) -> &Header {
         &self.header
     }
 
-    fn run(&self) -> (Ending, Interest) {
-        let outcome = catch(|| match self.swap_closure(Stage::Empty) {
-            (closure, None) => closure.perform(),
-            (closure, Some(span)) => span.run(|| closure.perform()),
-        })
-        .map_err(TaskError::panicked);
-        (Ending::of(&outcome), self.store(outcome))
-    }
-
-    fn abandon(&self, error: TaskError) {
-        let (closure, span) = self.swap_closure(Stage::Outcome(Err(error)));
-        contain(|| closure.forgo());
-        dispose(span);
-        self.header.done.set();
-    }
-
     fn relinquish(&self, remaining: Interest) -> Option<TaskError> {
-        self.take_outcome(remaining)?.map(dispose).err()
+        self.take_unless(remaining)?.map(dispose).err()
     }
 
     fn is_spent(&self) -> bool {
-        self.header.done.is_set() && matches!(self.body.lock().0, Stage::Empty)
+        self.header.done.is_set() && self.outcome.lock().is_none()
     }
 }
 
-impl<F: Work<T>, T: Send> Yields<T> for Cell<F, T> {
+impl<T: Send> Yields<T> for Cell<T> {
     fn take(&self) -> Option<Result<T, TaskError>> {
-        self.take_outcome(Interest::Unwanted)
+        self.take_unless(Interest::Unwanted)
     }
 
-    fn into_task<'a>(self: Arc<Self>) -> Arc<dyn Task + 'a>
+    fn into_any<'a>(self: Arc<Self>) -> Arc<dyn AnyCell + 'a>
     where
         Self: 'a,
     {

@@ -7,25 +7,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::cell::{Interest, Task, Yields};
-use super::header::{Header, Kind, Place};
-use super::{Help, Home, callback};
-use crate::base::clock::{Clock, Deadline};
-use crate::base::error::{ErrorKind, TaskError};
+use super::cell::{Header, Interest, Yields};
+use super::home::{self, Cancel, Home, TaskRef};
+use super::joiner::{self, Member};
+use crate::base::clock::Clock;
+use crate::base::error::TaskError;
 use crate::base::event::Watch;
-
-/// What a cancellation achieved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Cancel {
-    /// The task will never start. Its closure is dropped and its place is free.
-    Prevented,
-    /// The task is running, and its [interrupt](crate::interrupt) is raised.
-    /// The handle will still give what it returns.
-    Requested,
-    /// The task had already ended, or been cancelled.
-    TooLate,
-}
 
 /// The right to a task's result. [`join`](Self::join) it, or `.await` it on any runtime.
 ///
@@ -71,7 +58,9 @@ impl<T> TaskHandle<T> {
     ///
     /// If the task panicked or never started. [`TaskError::kind`] tells which.
     pub fn join(mut self) -> Result<T, TaskError> {
-        wait(self.header(), &*self.home);
+        if !self.is_finished() {
+            joiner::join(self.header(), &*self.home);
+        }
         self.take()
     }
 
@@ -89,12 +78,12 @@ impl<T> TaskHandle<T> {
 
     /// Keeps the task from starting or, if it is running, raises its [interrupt](crate::interrupt).
     pub fn cancel(&self) -> Cancel {
-        cancel(&*self.cell, &*self.home)
+        home::cancel(self.header(), &*self.home)
     }
 
     /// Keeps the task from starting, and returns whether it did. A running task is left alone.
     pub fn cancel_if_queued(&self) -> bool {
-        prevent(&*self.cell, &*self.home)
+        home::prevent(self.header(), &*self.home)
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task.
@@ -108,7 +97,7 @@ impl<T> TaskHandle<T> {
     where
         T: 'static,
     {
-        Canceller { task: self.cell.clone().into_task(), home: self.home.clone() }
+        Canceller(TaskRef { cell: self.cell.clone().into_any(), home: self.home.clone() })
     }
 
     pub(crate) fn on_drop(mut self, on_drop: OnDrop) -> Self {
@@ -116,8 +105,8 @@ impl<T> TaskHandle<T> {
         self
     }
 
-    pub(crate) fn help(&self) -> Help {
-        if self.is_finished() { Help::NotNeeded } else { self.home.help(self.header()) }
+    pub(crate) fn member(&self, number: u64) -> Member<'_> {
+        Member { number, task: self.header(), home: &*self.home }
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -139,44 +128,9 @@ impl<T> TaskHandle<T> {
     }
 }
 
-/// Blocks until the task has ended, and runs it if that falls to this thread.
-#[inline]
-pub(crate) fn wait(task: &Header, home: &dyn Home) {
-    while !task.done.is_set() {
-        let next_offer = match home.help(task) {
-            Help::NotBefore(due) => due,
-            Help::Ran | Help::NotNeeded => Deadline::Never,
-        };
-        task.done.wait_until(home.clock(), next_offer);
-    }
-}
-
-fn prevent(task: &(impl Task + ?Sized), home: &dyn Home) -> bool {
-    let header = task.header();
-    if header.place() == Place::Started {
-        return false;
-    }
-    // In this order, because a task can move from the pool to a `Job` but never back.
-    if home.withdraw(header) {
-        return true;
-    }
-    let claimed = header.claim_job(Place::InHand);
-    if claimed {
-        callback(home, || task.abandon(TaskError::from(ErrorKind::Cancelled)));
-    }
-    claimed
-}
-
-pub(crate) fn cancel(task: &(impl Task + ?Sized), home: &dyn Home) -> Cancel {
-    let header = task.header();
-    if prevent(task, home) {
-        Cancel::Prevented
-    } else if header.place() == Place::Started && !header.done.is_set() {
-        callback(home, || header.interrupt.set());
-        Cancel::Requested
-    } else {
-        Cancel::TooLate
-    }
+/// Stops the queued tasks first, so that a worker freed by an interrupt does not start one.
+pub(crate) fn cancel_all<'a, T: 'a>(handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>>) {
+    handles.rev().for_each(|handle| _ = handle.cancel());
 }
 
 /// Awaiting only waits: unlike `join`, it never runs the task. Polling after the result panics.
@@ -196,12 +150,7 @@ impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl<T> Drop for TaskHandle<T> {
     fn drop(&mut self) {
-        let task = self.header();
-        // A task that never ran leaves no value or panic, and only a scope would look for its error.
-        let left_nothing = || {
-            task.done.is_set() && task.place() != Place::Started && task.kind != Kind::Structured
-        };
-        if self.on_drop == OnDrop::Nothing || left_nothing() {
+        if self.on_drop == OnDrop::Nothing {
             return;
         }
         self.cell.header().done.unwatch(&mut self.watch);
@@ -210,7 +159,7 @@ impl<T> Drop for TaskHandle<T> {
         }
         match self.on_drop {
             OnDrop::LeaveFailure => drop(self.cell.relinquish(Interest::FailureOnly)),
-            _ => self.cell.release(&*self.home),
+            _ => home::release(&*self.cell, &*self.home),
         }
     }
 }
@@ -223,32 +172,26 @@ impl<T> fmt::Debug for TaskHandle<T> {
 
 /// Cancels one task from anywhere. Made by [`TaskHandle::canceller`].
 #[derive(Clone)]
-pub struct Canceller {
-    task: Arc<dyn Task>,
-    home: Arc<dyn Home>,
-}
+pub struct Canceller(TaskRef);
 
 impl Canceller {
     /// As [`TaskHandle::cancel`].
     pub fn cancel(&self) -> Cancel {
-        cancel(&*self.task, &*self.home)
+        home::cancel(self.0.cell.header(), &*self.0.home)
     }
 
     /// As [`TaskHandle::cancel_if_queued`].
     pub fn cancel_if_queued(&self) -> bool {
-        prevent(&*self.task, &*self.home)
+        home::prevent(self.0.cell.header(), &*self.0.home)
     }
 }
 
 impl fmt::Debug for Canceller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        describe("Canceller", self.task.header(), f)
+        describe("Canceller", self.0.cell.header(), f)
     }
 }
 
 fn describe(type_name: &str, task: &Header, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    f.debug_struct(type_name)
-        .field("name", &task.name())
-        .field("finished", &task.done.is_set())
-        .finish()
+    f.debug_struct(type_name).field("finished", &task.done.is_set()).finish()
 }

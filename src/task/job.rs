@@ -1,12 +1,13 @@
 //! A task that has left its pool without starting.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::entry::Entry;
-use super::header::{Header, Place};
-use super::{Home, callback};
-use crate::base::error::{ErrorKind, TaskError};
+use super::cell::{AnyCell, Place};
+use super::home::Home;
+use super::label::Name;
+use super::record::Task;
+use crate::base::error::ErrorKind;
 
 /// An unstarted task, handed out by [`shutdown_now`](crate::PoolHandle::shutdown_now) or to
 /// [`on_discard`](crate::Builder::on_discard).
@@ -27,48 +28,63 @@ use crate::base::error::{ErrorKind, TaskError};
 /// # Ok::<(), shiftwork::TaskError>(())
 /// ```
 pub struct Job {
-    entry: Option<Entry>,
+    /// The mutex only makes the closure `Sync`.
+    held: Option<Mutex<Held>>,
+    name: Option<Name>,
+    priority: i32,
     if_dropped: ErrorKind,
     home: Arc<dyn Home>,
 }
 
+/// Where a job's task is.
+pub(crate) enum Held {
+    Here(Task),
+    /// It has a handle, which can cancel it there.
+    ByPool(Arc<dyn AnyCell>),
+}
+
 impl Job {
-    pub(crate) fn new(entry: Entry, if_dropped: ErrorKind, home: Arc<dyn Home>) -> Self {
-        Self { entry: Some(entry), if_dropped, home }
+    pub(crate) fn new(
+        held: Held,
+        name: Option<Name>,
+        priority: i32,
+        if_dropped: ErrorKind,
+        home: Arc<dyn Home>,
+    ) -> Self {
+        Self { held: Some(Mutex::new(held)), name, priority, if_dropped, home }
     }
 
     /// Runs the task on this thread, unless it has been cancelled.
     ///
     /// A panic goes to the task's handle or to `on_panic`, not to the caller.
     pub fn run(mut self) {
-        if let Some(entry) = self.claim(Place::Started) {
-            entry.run_here(&*self.home, None);
+        if let Some(task) = self.claim(Place::Started) {
+            self.home.run_job(task);
         }
     }
 
     /// The name that the task was given.
     pub fn name(&self) -> Option<&str> {
-        self.header()?.name()
+        self.name.as_ref().map(Name::as_str)
     }
 
     /// The priority that the task was given.
     pub fn priority(&self) -> i32 {
-        self.header().map_or(0, Header::priority)
+        self.priority
     }
 
-    fn header(&self) -> Option<&Header> {
-        self.entry.as_ref()?.header()
-    }
-
-    fn claim(&mut self, to: Place) -> Option<Entry> {
-        self.entry.take().filter(|entry| entry.header().is_none_or(|header| header.claim_job(to)))
+    fn claim(&mut self, place: Place) -> Option<Task> {
+        match self.held.take()?.into_inner().ok()? {
+            Held::Here(task) => Some(task),
+            Held::ByPool(cell) => self.home.claim_job(cell.header(), place),
+        }
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if let Some(entry) = self.claim(Place::InHand) {
-            callback(&*self.home, || entry.abandon(TaskError::from(self.if_dropped)));
+        if let Some(task) = self.claim(Place::InHand) {
+            self.home.abandon(task, self.if_dropped.into());
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::mem;
 use std::sync::Arc;
 
-use super::cell::Task;
+use super::cell::AnyCell;
 use crate::base::event::Event;
 use crate::base::sync::per_thread;
 
@@ -12,7 +12,7 @@ use crate::base::sync::per_thread;
 pub(super) struct Surroundings {
     /// Set by `shutdown_now`. Plain tasks have no other interrupt, so they need no set-up each.
     stop: Option<Arc<Event>>,
-    task: Option<Arc<dyn Task>>,
+    task: Option<Arc<dyn AnyCell>>,
 }
 
 per_thread! {
@@ -26,15 +26,19 @@ impl Surroundings {
 
     /// The events that interrupt this code.
     pub fn sources(&self) -> [Option<&Event>; 2] {
-        [self.stop.as_deref(), self.task.as_ref().map(|task| &task.header().interrupt)]
+        [self.stop.as_deref(), self.task.as_ref().map(|task| task.header().interrupt())]
     }
 }
 
 pub(super) fn interrupted() -> bool {
-    edit(|current| current.sources().into_iter().flatten().any(Event::is_set))
+    edit(|Surroundings { stop, task }| {
+        stop.as_deref().is_some_and(Event::is_set)
+            || task.as_ref().is_some_and(|task| task.header().is_interrupted())
+    })
 }
 
 /// A thread that is running its thread-local destructors may have lost `CURRENT`, and has no interrupts.
+#[inline]
 fn edit<R: Default>(change: impl FnOnce(&mut Surroundings) -> R) -> R {
     CURRENT.try_with(|current| change(&mut current.borrow_mut())).unwrap_or_default()
 }
@@ -47,10 +51,14 @@ pub(crate) fn afresh<R>(stop: Option<Arc<Event>>, code: impl FnOnce() -> R) -> R
     result
 }
 
-/// Runs `code`, which must not unwind, within reach of `task`'s interrupt.
-pub(super) fn as_task<R>(task: &Arc<dyn Task>, code: impl FnOnce() -> R) -> R {
-    let outer = edit(|current| current.task.replace(task.clone()));
-    let result = code();
-    edit(|current| mem::replace(&mut current.task, outer));
-    result
+/// Puts this thread within reach of a task's interrupt. It must be in no other task, or else inside `afresh`.
+#[inline]
+pub(crate) fn enter_task(task: Arc<dyn AnyCell>) {
+    edit(|current| current.task = Some(task));
+}
+
+/// Gives back what `enter_task` was given.
+#[inline]
+pub(crate) fn leave_task() -> Option<Arc<dyn AnyCell>> {
+    edit(|current| current.task.take())
 }

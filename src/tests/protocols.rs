@@ -49,7 +49,7 @@ fn dependent_pair() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
 fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
     let poll =
         |waker: &Waker| std::pin::Pin::new(&mut future).poll(&mut Context::from_waker(waker));
-    crate::base::event::block_on(&Default::default(), crate::base::clock::Deadline::Never, poll)
+    crate::base::event::block_on(&Default::default(), crate::base::clock::Time::NEVER, poll)
         .unwrap()
 }
 

@@ -2,14 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use crate::base::clock::Deadline;
+use crate::base::clock::Time;
 use crate::base::error::Rejected;
-use crate::engine::Setting;
+use crate::engine::schedule::{self, Setting};
 use crate::pool::{PoolHandle, TaskBuilder};
-use crate::task::Home;
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
-use crate::task::header::AtShutdown;
+use crate::task::home::Home;
+use crate::task::label::AtShutdown;
+use crate::task::record::Storable;
+use crate::task::work::Tracked;
 
 impl PoolHandle {
     /// Runs `task` on a worker, no sooner than `delay` from now. `Duration::MAX` means never.
@@ -59,7 +61,7 @@ impl TaskBuilder<'_> {
     ///
     /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
     pub fn keep_timer_on_shutdown(mut self) -> Self {
-        self.options.get_or_insert_default().at_shutdown = AtShutdown::Keep;
+        self.options.label.class.at_shutdown = AtShutdown::Keep;
         self
     }
 
@@ -87,19 +89,21 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.set_timer(Deadline::At(time), task)
+        self.set_timer(Time::of(time), task)
     }
 
-    fn set_timer<F, T>(self, due: Deadline, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    fn set_timer<F, T>(mut self, due: Time, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let engine = &self.pool.engine;
-        let cell = engine.make_timer_cell(due, self.options, task, Interest::Wanted);
-        match engine.schedule(cell.clone(), due, Setting::New) {
+        let (engine, work) =
+            (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
+        let cell = work.cell.clone();
+        match schedule::schedule(engine, &mut self.options, Storable::new(work), due, Setting::New)
+        {
             Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
-            Err(error) => Err(Rejected::new(cell.take_closure(), error)),
+            Err(refused) => Err(refused.into_rejected(|work: Tracked<F, T>| work.closure)),
         }
     }
 }

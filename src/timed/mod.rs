@@ -4,5 +4,5 @@ mod delayed;
 mod periodic;
 mod series;
 
-pub use periodic::{AfterPanic, Periodic, PeriodicHandle};
-pub use series::SeriesEnd;
+pub use periodic::{Periodic, PeriodicHandle};
+pub use series::{AfterPanic, SeriesEnd};

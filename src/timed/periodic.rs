@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::series::{Series, SeriesEnd, Turn};
+use super::series::{AfterPanic, NextRun, Run, Series, SeriesEnd};
 use crate::base::error::Rejected;
 use crate::base::event::Listener;
-use crate::engine::Setting;
+use crate::engine::schedule::Setting;
 use crate::policy::cadence::{Cadence, MissedRuns};
 use crate::pool::{PoolHandle, TaskBuilder};
-use crate::task::Home;
-use crate::task::handle::Cancel;
+use crate::task::home::{Cancel, Home};
 
 impl PoolHandle {
     /// Sets up a series whose run *n* is due at the first's time plus *n* periods.
@@ -70,17 +69,6 @@ impl<'pool> TaskBuilder<'pool> {
     pub fn fixed_delay(self, gap: Duration) -> Periodic<'pool> {
         Periodic::new(self, Cadence::Delay(gap))
     }
-}
-
-/// What a periodic series does after a run panics. Either way, the panic goes to `on_panic`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum AfterPanic {
-    /// Make the next run as planned.
-    #[default]
-    Continue,
-    /// End the series.
-    Stop,
 }
 
 /// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
@@ -184,13 +172,15 @@ impl<'pool> Periodic<'pool> {
         let engine = &self.inner.pool.engine;
         let series =
             Series::new(engine.clone(), self.cadence, self.after_panic, self.inner.options);
-        let first = Turn {
+        let first = NextRun {
             task,
             call,
             due: engine.clock().after(self.initial_delay),
             series: series.clone(),
         };
-        first.set(Setting::New).map_err(|(turn, error)| Rejected::new(turn.task, error))?;
+        first
+            .set(Setting::New)
+            .map_err(|refused| refused.into_rejected(|run: Run<F>| run.closure.task))?;
         Ok(PeriodicHandle { ended: Listener::new(series.ended.clone()), series })
     }
 }

@@ -6,20 +6,32 @@ use std::ops::ControlFlow;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::Instant;
 
-use super::AfterPanic;
-use crate::base::clock::Deadline;
+use crate::base::clock::Time;
 use crate::base::contain::{catch, dispose};
-use crate::base::error::TaskError;
 use crate::base::event::{Event, Watch};
 use crate::base::lock::Mutex;
-use crate::engine::{Engine, Setting};
+use crate::engine::core::Engine;
+use crate::engine::schedule::{self, Setting};
 use crate::policy::cadence::{Cadence, Timing};
-use crate::task::Home;
-use crate::task::cell::{Interest, Task, Work};
-use crate::task::handle::{self, Cancel};
-use crate::task::header::Options;
+use crate::state::waiters::Refused;
+use crate::task::cell::{AnyCell, Interest};
+use crate::task::home::{self, Cancel, Home};
+use crate::task::joiner;
+use crate::task::label::Options;
+use crate::task::record::Storable;
+use crate::task::work::{Call, Tracked};
+
+/// What a periodic series does after a run panics. Either way, the panic goes to `on_panic`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AfterPanic {
+    /// Make the next run as planned.
+    #[default]
+    Continue,
+    /// End the series.
+    Stop,
+}
 
 /// Why a periodic series ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,7 +51,7 @@ pub(super) struct Series {
     pub engine: Arc<Engine>,
     cadence: Cadence,
     after_panic: AfterPanic,
-    options: Option<Box<Options>>,
+    options: Options,
     progress: Mutex<Progress>,
     /// Set when the last run has been counted and the closure dropped.
     pub ended: Arc<Event>,
@@ -48,25 +60,28 @@ pub(super) struct Series {
 #[derive(Default)]
 struct Progress {
     /// The latest run, and the event that says its timer has been set or refused.
-    run: Option<(Arc<dyn Task>, Arc<Event>)>,
+    run: Option<(Arc<dyn AnyCell>, Arc<Event>)>,
     /// The first reason given stands.
     end: Option<SeriesEnd>,
 }
 
 /// One run, waiting to happen.
-pub(super) struct Turn<F> {
+pub(super) struct NextRun<F> {
     pub task: F,
     pub call: fn(&mut F) -> ControlFlow<()>,
-    pub due: Deadline,
+    pub due: Time,
     pub series: Arc<Series>,
 }
+
+/// A run, as the pool holds it.
+pub(super) type Run<F> = Tracked<NextRun<F>, ()>;
 
 impl Series {
     pub fn new(
         engine: Arc<Engine>,
         cadence: Cadence,
         after_panic: AfterPanic,
-        options: Option<Box<Options>>,
+        options: Options,
     ) -> Arc<Self> {
         Arc::new(Self {
             engine,
@@ -90,7 +105,7 @@ impl Series {
         first
     }
 
-    fn latest(&self) -> (Arc<dyn Task>, Arc<Event>) {
+    fn latest(&self) -> (Arc<dyn AnyCell>, Arc<Event>) {
         self.progress.lock().run.clone().expect("a started series has a run")
     }
 
@@ -99,7 +114,7 @@ impl Series {
             return Cancel::TooLate;
         }
         // A run that this misses sees the reason before it calls the task.
-        match handle::cancel(&*self.latest().0, &*self.engine) {
+        match home::cancel(self.latest().0.header(), &*self.engine) {
             Cancel::Requested => Cancel::Requested,
             _ => Cancel::Prevented,
         }
@@ -107,10 +122,10 @@ impl Series {
 
     /// Blocks until the end. A worker makes the runs itself if no other does.
     pub fn wait(&self) {
-        while self.engine.tasks_depend_on_caller() {
+        while self.engine.id.tasks_depend_on_caller() {
             let (run, set) = self.latest();
             set.wait();
-            handle::wait(run.header(), &*self.engine);
+            joiner::join(run.header(), &*self.engine);
             if self.reason().is_some() && Arc::ptr_eq(&run, &self.latest().0) {
                 break;
             }
@@ -125,40 +140,37 @@ impl Wake for Series {
     }
 }
 
-impl<F: Send + 'static> Turn<F> {
+impl<F: Send + 'static> NextRun<F> {
     /// Sets this run's timer. A refused run comes back.
-    pub fn set(self, setting: Setting) -> Result<(), (Self, TaskError)> {
+    pub fn set(self, setting: Setting) -> Result<(), Refused> {
         let (series, due) = (self.series.clone(), self.due);
-        let cell =
-            series.engine.make_timer_cell(due, series.options.clone(), self, Interest::Unwanted);
+        let mut options = series.options.clone();
+        let work = Tracked::new(self, &options, Interest::Unwanted);
+        let cell = work.cell.clone();
         let was_set = Arc::new(Event::default());
         // Recorded first, since the run may be over, and the next recorded, before `schedule` returns.
         let previous = series.progress.lock().run.replace((cell.clone(), was_set.clone()));
-        let outcome = series.engine.schedule(cell.clone(), due, setting).map_err(|error| {
+        let outcome =
+            schedule::schedule(&series.engine, &mut options, Storable::new(work), due, setting);
+        if outcome.is_err() {
             series.progress.lock().run = previous;
             cell.header().done.set();
-            (cell.take_closure(), error)
-        });
+        }
         was_set.set();
         if outcome.is_ok() && series.reason() == Some(SeriesEnd::Cancelled) {
-            handle::cancel(&*cell, &*series.engine);
+            home::cancel(cell.header(), &*series.engine);
         }
         outcome
     }
 
     /// Sets the next run's timer, or ends the series.
-    fn pass_on(mut self, started: Option<Instant>) {
+    fn pass_on(mut self, started: Option<Time>) {
         if self.series.reason().is_none() {
             let ended = self.series.engine.clock().now();
-            if let Deadline::At(due) = self.due {
-                self.due = self.series.cadence.next(Timing {
-                    due,
-                    started: started.unwrap_or(ended),
-                    ended,
-                });
-            }
-            let Err((refused, _)) = self.set(Setting::NextRun) else { return };
-            self = refused;
+            let run = Timing { due: self.due, started: started.unwrap_or(ended), ended };
+            self.due = self.series.cadence.next(run);
+            let Err(refused) = self.set(Setting::NextRun) else { return };
+            self = refused.task.into_work::<Run<F>>().closure;
             self.series.stop(SeriesEnd::ShutDown);
         }
         dispose(self.task);
@@ -169,8 +181,8 @@ impl<F: Send + 'static> Turn<F> {
     }
 }
 
-impl<F: Send + 'static> Work<()> for Turn<F> {
-    fn perform(mut self) {
+impl<F: Send + 'static> Call<()> for NextRun<F> {
+    fn call(mut self) {
         let started = self.series.engine.clock().now();
         let outcome = match self.series.reason() {
             Some(_) => Ok(ControlFlow::Break(())),

@@ -1,20 +1,25 @@
 //! How costs grow with the backlog. Each returns nanoseconds for one operation, at one size.
 
 use std::task::{Context, Waker};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use futures_lite::FutureExt;
-use shiftwork::{PoolHandle, TaskHandle};
+use shiftwork::{Overflow, PoolHandle, TaskHandle, ThreadPool, WorkerLocal};
 
+use super::tasks::tiny_task;
 use super::thrift::occupy;
 use crate::pools::{Pool, Shiftwork};
-use crate::tally::{self, tiny_task};
+use crate::tally;
 
 /// Queues `tasks` behind a busy worker, and lets it run them.
 fn fill_and_drain(tasks: u64, submit: impl Fn(&Shiftwork, u64)) -> f64 {
     let pool = Shiftwork::new(1);
     let gate = occupy(&pool, 1);
-    tally::nanos_each(tasks, || ((0..tasks).for_each(|number| submit(&pool, number)), drop(gate)).1)
+    tally::nanos_each(tasks, || {
+        (0..tasks).for_each(|number| submit(&pool, number));
+        drop(gate);
+    })
 }
 
 pub fn backlog(tasks: u64) -> f64 {
@@ -78,7 +83,10 @@ pub fn waiters(waiting: u64) -> f64 {
             assert!(run.poll(&mut Context::from_waker(Waker::noop())).is_pending())
         });
         if left > waiting {
-            let mut next = pool.run(move || (drop(runs), round(waiting, left - waiting)).1);
+            let mut next = pool.run(move || {
+                drop(runs);
+                round(waiting, left - waiting);
+            });
             assert!(next.poll(&mut Context::from_waker(Waker::noop())).is_pending());
             std::mem::forget(next);
         } else {
@@ -86,4 +94,40 @@ pub fn waiters(waiting: u64) -> f64 {
         }
     }
     tally::nanos_each(TASKS, || pool.execute(move || round(waiting, TASKS)))
+}
+
+/// An `execute` that evicts a task from a full queue, behind due timers that it may not evict.
+pub fn discard_oldest(timers: u64) -> f64 {
+    const PLAIN: u64 = 16;
+    let builder = ThreadPool::builder().threads(1).queue_capacity((timers + PLAIN) as usize);
+    let pool = Shiftwork(builder.overflow(Overflow::DiscardOldest).build().unwrap());
+    let _gate = occupy(&pool, 1);
+    for number in 0..timers {
+        drop(pool.0.schedule(Duration::from_millis(1), tiny_task(number)).unwrap());
+    }
+    let scheduled = Instant::now();
+    while pool.0.stats().queued < timers as usize {
+        assert!(scheduled.elapsed() < Duration::from_secs(30), "due timers were not queued");
+        thread::sleep(Duration::from_millis(1));
+    }
+    let execute_some = || (0..PLAIN).for_each(|number| pool.execute(tiny_task(number)));
+    execute_some();
+    let (start, mut calls) = (Instant::now(), 0);
+    while start.elapsed() < Duration::from_millis(100) {
+        execute_some();
+        calls += PLAIN;
+    }
+    let each = start.elapsed().as_nanos() as f64 / calls as f64;
+    assert_eq!(pool.0.stats().discarded, calls);
+    each
+}
+
+/// The first use of a `WorkerLocal` on a worker, while so many are alive.
+pub fn worker_locals(count: u64) -> f64 {
+    let locals: Vec<_> = (0..count).map(|number| WorkerLocal::new(move || number)).collect();
+    Shiftwork::new(1).call(move || {
+        let start = Instant::now();
+        assert!(locals.iter().map(|local| local.with(|number| *number)).eq(0..count));
+        start.elapsed().as_nanos() as f64 / count as f64
+    })
 }

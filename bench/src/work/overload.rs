@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use shiftwork::{Growth, ThreadPool};
 
-use super::Effort;
+use super::effort::Effort;
 use crate::heap;
+use crate::machine::cores;
 use crate::pools::{Pool, Shiftwork};
-use crate::report::{quantile, sorted};
+use crate::spread::{quantile, sorted};
 use crate::tally;
 
 pub const STEP: Duration = Duration::from_millis(100);
@@ -58,11 +59,11 @@ impl Job {
         }
     }
 
-    /// An estimate of the best fixed size on two cores, around which `best_fixed` searches.
+    /// An estimate of the best fixed size, around which `best_fixed` searches.
     pub fn likely_size(self) -> usize {
         match self {
             Self::Mixed { cpu, asleep } => {
-                (2.0 * (cpu + asleep).div_duration_f64(cpu)).round() as usize
+                (cores() as f64 * (cpu + asleep).div_duration_f64(cpu)).round() as usize
             }
             Self::Permit { permits: size, .. } | Self::Service { knee: size, .. } => size,
         }

@@ -6,17 +6,24 @@ use std::{fs, thread};
 
 use cpu_time::{ProcessTime, ThreadTime};
 
-use super::overhead::warm;
+use super::flood::warm;
+use super::tasks::{capturing, tiny_task};
 use crate::heap;
-use crate::pools::Pool;
-use crate::tally::{self, tiny_task};
+use crate::machine::cores;
+use crate::pools::{Pool, Shiftwork};
+use crate::tally;
 
-pub fn allocations(pool: &impl Pool) -> Vec<f64> {
-    const TASKS: u64 = 500_000;
+/// `most`, or fewer if their closures would take more than 128 MB.
+pub fn affordable(most: u64, words: usize) -> u64 {
+    most.min(16_000_000 / words.max(1) as u64)
+}
+
+pub fn allocations<const WORDS: usize>(pool: &impl Pool) -> Vec<f64> {
+    let tasks = affordable(500_000, WORDS);
     warm(pool);
     heap::start_counting();
-    tally::time(TASKS, || (0..TASKS).for_each(|number| pool.execute(tiny_task(number))));
-    vec![heap::allocations() / TASKS as f64]
+    tally::time(tasks, || pool.execute_all((0..tasks).map(capturing::<WORDS>)));
+    vec![heap::allocations() / tasks as f64]
 }
 
 /// CPU time and wake-ups of the pool's threads, over a second with nothing to do.
@@ -53,23 +60,46 @@ pub fn occupy(pool: &impl Pool, workers: usize) -> crossbeam_channel::Sender<()>
         (crossbeam_channel::bounded::<()>(0), Arc::new(Barrier::new(workers + 1)));
     for _ in 0..workers {
         let (released, started) = (released.clone(), started.clone());
-        pool.execute(move || _ = (started.wait(), released.recv()));
+        pool.execute(move || {
+            started.wait();
+            _ = released.recv();
+        });
     }
     started.wait();
     release
 }
 
-pub fn queued_bytes(pool: &impl Pool) -> Vec<f64> {
-    const TASKS: u64 = 1_000_000;
-    let (gate, mut queued) = (occupy(pool, 2), 0.0);
+pub fn queued_bytes<const WORDS: usize>(pool: &impl Pool) -> Vec<f64> {
+    let tasks = affordable(1_000_000, WORDS);
+    let (gate, mut queued) = (occupy(pool, cores()), 0.0);
     heap::start_counting();
-    tally::time(TASKS, || {
-        (0..TASKS).for_each(|number| pool.execute(tiny_task(number)));
+    tally::time(tasks, || {
+        (0..tasks).for_each(|number| pool.execute(capturing::<WORDS>(number)));
         queued = heap::bytes();
         drop(gate);
     });
     thread::sleep(Duration::from_millis(50));
-    vec![queued / TASKS as f64, heap::bytes().max(0.0) / 1024.0]
+    vec![queued / tasks as f64, heap::bytes().max(0.0) / 1024.0]
+}
+
+/// The heap held for each task still queued, after 255 of every 256 were cancelled.
+pub fn survivors() -> Vec<f64> {
+    const SURVIVORS: usize = 2_000;
+    let pool = Shiftwork::new(cores());
+    let _gate = occupy(&pool, cores());
+    let mut kept = Vec::with_capacity(SURVIVORS);
+    heap::start_counting();
+    let handles: Vec<_> = (0..256 * SURVIVORS as u64)
+        .map(|number| pool.0.submit(tiny_task(number)).unwrap())
+        .collect();
+    for (index, handle) in handles.into_iter().enumerate() {
+        if index % 256 == 0 {
+            kept.push(handle);
+        } else {
+            assert!(handle.cancel_if_queued());
+        }
+    }
+    vec![heap::bytes() / kept.len() as f64]
 }
 
 pub fn threads_after_trickle<P: Pool>() -> Vec<f64> {

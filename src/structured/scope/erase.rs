@@ -2,7 +2,7 @@
 //!
 //! The argument:
 //!
-//! 1. A cell's only borrowed data are its closure and its outcome. Once it is *spent* (done, and
+//! 1. A task's only borrowed data are its closure and its outcome. Once its cell is *spent* (done, and
 //!    the outcome taken) both are gone, and what is left may be used and freed at any later time.
 //! 2. `launch` lists every erased cell in `members` before it returns or unwinds.
 //! 3. `enter` neither returns nor unwinds before `Members::finish` has returned, or the process
@@ -21,11 +21,13 @@ use std::sync::Arc;
 use super::members::Members;
 use crate::base::contain::catch;
 use crate::base::error::TaskError;
-use crate::engine::WhenFull;
+use crate::engine::submit::{self, WhenFull};
 use crate::pool::PoolHandle;
-use crate::task::cell::{Ending, Interest, Task, Yields};
+use crate::task::cell::{AnyCell, Interest, Yields};
 use crate::task::handle::{OnDrop, TaskHandle};
-use crate::task::header::{Kind, Options};
+use crate::task::label::{Kind, Options};
+use crate::task::record::Storable;
+use crate::task::work::{Ending, Tracked};
 
 /// Submits tasks that may borrow. Made by [`PoolHandle::scope`], with the lifetimes of [`std::thread::Scope`].
 pub struct Scope<'scope, 'env: 'scope> {
@@ -47,7 +49,7 @@ pub(super) fn enter<'env, R>(
     };
     let outcome = catch(|| body(&scope));
     // Unwinding now would free what tasks still borrow. The payload's destructor could unwind too.
-    let failure = match catch(|| scope.members.finish(&pool.engine, Ending::of(&outcome))) {
+    let failure = match catch(|| scope.members.finish(&*pool.engine, Ending::of(&outcome))) {
         Ok(failure) => failure,
         Err(_payload) => std::process::abort(),
     };
@@ -58,7 +60,7 @@ pub(super) fn enter<'env, R>(
 impl<'scope> Scope<'scope, '_> {
     pub(super) fn launch<F, T>(
         &'scope self,
-        options: Option<Box<Options>>,
+        mut options: Options,
         task: F,
         when_full: WhenFull,
     ) -> TaskHandle<T>
@@ -66,15 +68,20 @@ impl<'scope> Scope<'scope, '_> {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let cell = self.pool.engine.make_cell(Kind::Structured, options, task, Interest::Wanted);
-        let sides: (Arc<dyn Task + 'scope>, Arc<dyn Yields<T> + 'scope>) = (cell.clone(), cell);
+        let engine = &self.pool.engine;
+        let work = Tracked::new(task, &options, Interest::Wanted);
+        let sides: (Arc<dyn AnyCell + 'scope>, Arc<dyn Yields<T> + 'scope>) =
+            (work.cell.clone(), work.cell.clone());
         // SAFETY: only the lifetime bounds change, and by 1 to 5 nothing borrowed outlasts `'scope`.
-        let (task, cell): (Arc<dyn Task>, Arc<dyn Yields<T>>) =
+        let (member, cell): (Arc<dyn AnyCell>, Arc<dyn Yields<T>>) =
             unsafe { std::mem::transmute(sides) };
+        // SAFETY: by 1 to 5 again.
+        let work = unsafe { Storable::borrowing(work) };
+        options.label.class.kind = Kind::Structured;
         // Listed after admission, so that a worker waiting for the scope finds it where it can help.
-        let admitted =
-            catch(|| self.pool.engine.clone().launch_cell(task.clone(), cell, when_full));
-        self.members.add(task);
-        admitted.unwrap_or_else(|payload| resume_unwind(payload)).on_drop(OnDrop::LeaveFailure)
+        let admitted = catch(|| submit::launch(engine, &mut options, work, when_full));
+        self.members.add(member);
+        admitted.unwrap_or_else(|payload| resume_unwind(payload));
+        TaskHandle::new(cell, engine.clone()).on_drop(OnDrop::LeaveFailure)
     }
 }

@@ -2,103 +2,136 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
-use crate::base::clock::Deadline;
+use crate::base::clock::Time;
+use crate::base::context;
 use crate::base::error::{ErrorKind, TaskError};
-use crate::base::event::{self, Event};
+use crate::base::event::Watch;
 use crate::base::lock::Mutex;
-use crate::engine::Engine;
-use crate::task::Home;
-use crate::task::cell::{Ending, Interest, Task};
+use crate::task::cell::{AnyCell, Interest};
+use crate::task::home::Home;
+use crate::task::joiner::{Group, Joiner, Member};
+use crate::task::work::Ending;
 
-/// A task, and its place in the order of submission.
-type Member = (u64, Arc<dyn Task>);
+/// A task's place in the order of submission, and its cell.
+type Numbered = (u64, Arc<dyn AnyCell>);
 
 #[derive(Default)]
 pub(super) struct Members(Mutex<List>);
 
 #[derive(Default)]
 struct List {
-    members: Vec<Member>,
+    members: Vec<Numbered>,
     added: u64,
     /// Tells a worker that waits for the scope that there may be a task for it to run.
-    arrival: Option<Arc<Event>>,
-}
-
-/// Drops spent members before the list grows, so a long scope holds only what is outstanding.
-fn push_compacting(members: &mut Vec<Member>, member: Member) {
-    if members.len() == members.capacity() {
-        members.retain(|(_, task)| !task.is_spent());
-        members.reserve(members.len());
-    }
-    members.push(member);
+    joiner: Option<Waker>,
 }
 
 impl Members {
-    pub fn add(&self, task: Arc<dyn Task>) {
-        let mut list = self.0.lock();
-        list.added += 1;
-        let member = (list.added, task);
-        push_compacting(&mut list.members, member);
-        let arrival = list.arrival.take();
-        drop(list);
-        arrival.inspect(|arrival| arrival.set());
+    #[inline]
+    pub fn add(&self, cell: Arc<dyn AnyCell>) {
+        let mut guard = self.0.lock();
+        let List { members, added, joiner } = &mut *guard;
+        // Spent members go before the list grows, so a long scope holds only what is outstanding.
+        if members.len() == members.capacity() {
+            members.retain(|(_, cell)| !cell.is_spent());
+            members.reserve(members.len());
+        }
+        *added += 1;
+        members.push((*added, cell));
+        let joiner = joiner.take();
+        drop(guard);
+        joiner.into_iter().for_each(Waker::wake);
     }
 
     /// Returns when every member is spent. If the body returned, gives the first failure that nobody
     /// joined or asked for. Other panics go to `on_panic`.
-    pub fn finish(&self, engine: &Engine, body: Ending) -> Option<TaskError> {
+    pub fn finish(&self, home: &dyn Home, body: Ending) -> Option<TaskError> {
         let mut first = None;
         // A running task may yet join another, so outcomes are taken only when all have ended.
         // Dropping one may submit more.
         loop {
-            let mut ended = self.wait_for_all(engine);
-            if ended.is_empty() {
+            let mut all = All {
+                members: self,
+                home,
+                unfinished: Vec::new(),
+                ended: Vec::new(),
+                watched: None,
+            };
+            if all.gather(None).is_pending() {
+                Joiner::default().wait(&mut all, home.clock(), Time::NEVER);
+            }
+            if all.ended.is_empty() {
                 return first;
             }
-            ended.sort_unstable_by_key(|(order, _)| *order);
-            for (_, task) in ended {
-                let Some(error) = task.relinquish(Interest::Unwanted) else { continue };
+            all.ended.sort_unstable_by_key(|(number, _)| *number);
+            for (_, cell) in all.ended {
+                let Some(error) = cell.relinquish(Interest::Unwanted) else { continue };
                 let cancelled =
-                    error.kind() == ErrorKind::Cancelled || task.header().interrupt.is_set();
+                    error.kind() == ErrorKind::Cancelled || cell.header().is_interrupted();
                 if body == Ending::Returned && first.is_none() && !cancelled {
                     first = Some(error);
                 } else if let Some(payload) = error.into_panic() {
-                    engine.report_panic(task.header().name(), payload);
+                    home.report_panic(cell.header().kept_name(), payload);
                 }
             }
         }
     }
+}
 
-    /// Waits until no member is unfinished, and returns those that may still hold an outcome.
-    fn wait_for_all(&self, engine: &Engine) -> Vec<Member> {
-        let helps = engine.tasks_depend_on_caller();
-        let (mut unfinished, mut ended) = (Vec::<Member>::new(), Vec::new());
+/// A wait until no member is unfinished.
+struct All<'a> {
+    members: &'a Members,
+    home: &'a dyn Home,
+    unfinished: Vec<Numbered>,
+    /// Those that may still hold an outcome.
+    ended: Vec<Numbered>,
+    /// The member that has this thread's waker.
+    watched: Option<u64>,
+}
+
+impl All<'_> {
+    /// Takes in new members, and sets aside the newest for as long as they have ended.
+    fn gather(&mut self, joiner: Option<&Waker>) -> Poll<()> {
         loop {
-            let arrival = Arc::new(Event::default());
-            let mut list = self.0.lock();
-            list.arrival = helps.then(|| arrival.clone());
+            let mut list = self.members.0.lock();
+            list.joiner = joiner.cloned();
             let fresh = mem::take(&mut list.members);
             drop(list);
             // Only a member can add a member, so with none unfinished before this look, none can come.
-            if fresh.is_empty() && unfinished.is_empty() {
-                return ended;
+            if fresh.is_empty() && self.unfinished.is_empty() {
+                return Poll::Ready(());
             }
-            for (_, task) in &fresh {
-                engine.help(task.header());
+            self.unfinished.extend(fresh);
+            while self.unfinished.last().is_some_and(|(_, cell)| cell.header().done.is_set()) {
+                self.ended.extend(self.unfinished.pop().filter(|(_, cell)| !cell.is_spent()));
             }
-            unfinished.extend(fresh);
-            // The newest is likely to end last, so waiting for it saves a wake-up for each of the rest.
-            if let Some((_, newest)) = unfinished.last() {
-                event::wait_for_any(
-                    &[&newest.header().done, &arrival],
-                    engine.clock(),
-                    Deadline::Never,
-                );
-            }
-            while unfinished.last().is_some_and(|(_, task)| task.header().done.is_set()) {
-                ended.extend(unfinished.pop().filter(|(_, task)| !task.is_spent()));
+            if !self.unfinished.is_empty() {
+                return Poll::Pending;
             }
         }
+    }
+}
+
+impl Group for All<'_> {
+    fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        while self.gather(context::any_tasks_depend_on_caller().then_some(waker)).is_pending() {
+            // The newest is likely to end last, so waiting for it saves a wake-up for each of the rest.
+            let (number, newest) = self.unfinished.last().expect("some are unfinished");
+            let is_watched = self.watched.replace(*number) == Some(*number);
+            if is_watched
+                || newest.header().done.poll_parker(&mut Watch::default(), waker).is_pending()
+            {
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(())
+    }
+
+    fn member_from(&self, number: u64) -> Option<Member<'_>> {
+        let index = self.unfinished.partition_point(|(other, _)| *other < number);
+        let (number, cell) = self.unfinished.get(index)?;
+        Some(Member { number: *number, task: cell.header(), home: self.home })
     }
 }

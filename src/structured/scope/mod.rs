@@ -13,12 +13,13 @@ use std::time::Duration;
 
 pub use erase::Scope;
 
-use super::Map;
-use crate::base::clock::Deadline;
+use super::map::Map;
+use crate::base::clock::Time;
 use crate::base::error::TaskError;
-use crate::engine::WhenFull;
+use crate::engine::submit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
-use crate::task::handle::{Cancel, TaskHandle};
+use crate::task::handle::TaskHandle;
+use crate::task::home::Cancel;
 
 impl PoolHandle {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from the caller.
@@ -91,7 +92,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         let (function, options) = (Arc::new(function), self.pool.task().options);
         Map::new(&self.pool, input.into_iter(), move |item| {
             let function = function.clone();
-            self.launch(options.clone(), move || function(item), WhenFull::LeaveInLine)
+            self.launch(options.clone(), move || function(item), WhenFull::LeaveWaiting)
         })
     }
 }
@@ -132,7 +133,7 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let handle = self.scope.launch(self.inner.options, task, WhenFull::Wait(Deadline::Never));
+        let handle = self.scope.launch(self.inner.options, task, WhenFull::WaitUntil(Time::NEVER));
         ScopedHandle { handle, scope: PhantomData }
     }
 }

@@ -2,7 +2,6 @@
 
 mod expiry;
 mod keep_alive;
-mod lending;
 mod observing;
 mod overload;
 mod periodic;

@@ -12,7 +12,7 @@ watched!(
         for (number, seconds) in [3, 1, 2, 1].into_iter().enumerate() {
             pool.schedule(seconds * SECOND, log.task(number)).unwrap();
         }
-        let last = pool.schedule_at(clock.now() + 3 * SECOND, log.task(4)).unwrap();
+        let last = pool.schedule_at(clock.now().instant() + 3 * SECOND, log.task(4)).unwrap();
         pass(SECOND - MS, &clock, &pool);
         assert_eq!((log.len(), pool.stats().threads, pool.stats().accepted), (0, 0, 6));
         clock.advance(HOUR);
@@ -116,7 +116,7 @@ watched!(
 
     fn a_timer_thread_that_cannot_start_gives_the_closure_back() {
         let mut builder = ThreadPool::builder();
-        builder.setup.keeper_stack = Some(usize::MAX / 4);
+        builder.setup.timer_stack = Some(usize::MAX / 4);
         let pool = builder.build().unwrap();
         let rejected = pool.schedule(HOUR, || 7).unwrap_err();
         assert!(rejected.kind() == SpawnFailed && std::error::Error::source(&rejected).is_some());

@@ -1,0 +1,44 @@
+//! Submitting, and then waiting for the results.
+
+use super::entrants::{every_peer, every_pool, with_jdk};
+use crate::machine::cores;
+use crate::pools::{Pool, Rayon, Shiftwork};
+use crate::row::{Row, entrant, row};
+use crate::work::joins::{self, Body};
+
+pub fn rows() -> Vec<Row> {
+    let small = every_pool!(|P| joins::batch::<3, 1>(&P::new(cores())));
+    let large = every_pool!(|P| joins::batch::<16, 16>(&P::new(cores())));
+    let mut scoped = vec![
+        entrant(Shiftwork::NAME, || joins::scoped(&Shiftwork::new(cores()))),
+        entrant("rayon scope", || joins::rayon_scoped(&Rayon::new(cores()), Body::OnWorker)),
+        entrant("rayon in_place_scope", || {
+            joins::rayon_scoped(&Rayon::new(cores()), Body::InPlace)
+        }),
+    ];
+    scoped.extend(every_peer!(|P| joins::batch::<3, 1>(&P::new(cores()))));
+    let batch = |name, title, entrants, work| {
+        row(name, title, &["ns/task"], with_jdk(entrants, cores(), work))
+    };
+    vec![
+        batch("batch", "Submit 5,000, then join them all", small, "batch"),
+        batch("batch-scoped", "Submit 5,000 in a scope, then join them all", scoped, "batch"),
+        batch(
+            "batch-large",
+            "Submit 5,000 closures of 128 bytes, then join results as large",
+            large,
+            "batch-large",
+        ),
+        round_trip(),
+    ]
+}
+
+pub fn round_trip() -> Row {
+    let entrants = every_pool!(|P| joins::round_trip(&P::new(cores())));
+    row(
+        "round-trip",
+        "Submit then join, one at a time",
+        &["µs", "µs of CPU"],
+        with_jdk(entrants, cores(), "round-trip"),
+    )
+}

@@ -1,0 +1,57 @@
+//! What is measured, and on which pools. A topic has a file here, and its workloads one in `work`.
+
+mod capture;
+mod economy;
+mod entrants;
+mod growth;
+mod joins;
+mod options;
+mod overhead;
+mod overload;
+mod sizing;
+#[cfg(feature = "adapters")]
+mod spans;
+mod strain;
+mod streams;
+mod timers;
+
+use crate::row::Row;
+
+pub fn all() -> Vec<Row> {
+    let topics = [
+        capture::rows(),
+        options::rows(),
+        #[cfg(feature = "adapters")]
+        spans::rows(),
+        joins::rows(),
+        overhead::rows(),
+        economy::rows(),
+        strain::rows(),
+        growth::rows(),
+        streams::rows(),
+        timers::rows(),
+        sizing::rows(),
+        overload::rows(),
+    ];
+    topics.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    /// A sample's process finds its work by these names.
+    #[test]
+    fn names_are_unique() {
+        let mut rows = HashSet::new();
+        for row in super::all() {
+            let mut entrants = HashSet::new();
+            assert!(
+                row.entrants.iter().all(|entrant| entrants.insert(entrant.name)),
+                "{}",
+                row.name
+            );
+            assert!(rows.insert(row.name));
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Shutting down, and waiting for rest or for the end.
+
+use std::time::Duration;
+
+use super::cancel;
+use super::core::Engine;
+use crate::base::clock::Now;
+use crate::base::error::ErrorKind;
+use crate::state::effects::Dropper;
+use crate::state::lifecycle::RunState;
+use crate::task::job::Job;
+use crate::task::label::Kind;
+
+pub(crate) fn shutdown(engine: &Engine) {
+    engine.lock().shut_down(RunState::Shutdown, &Now::exactly(&engine.setup.clock));
+}
+
+pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
+    let mut state = engine.lock();
+    // First, so that a task handed off below starts with its interrupt raised.
+    state.effects.set(&engine.stop);
+    state.shut_down(RunState::Stop, &Now::exactly(&engine.setup.clock));
+    state.hand_off();
+    let mut jobs = Vec::with_capacity(state.backlog.len());
+    while let Some(task) = state.backlog.pop() {
+        if task.class().kind == Kind::Structured {
+            state.abandon(task, ErrorKind::ShutDown.into(), Dropper::Caller);
+        } else {
+            jobs.push(cancel::into_job(engine, &mut state, task, ErrorKind::ShutDown));
+        }
+    }
+    drop(state);
+    jobs
+}
+
+pub(crate) fn await_termination(engine: &Engine, timeout: Duration) -> bool {
+    if engine.id.termination_depends_on_caller() {
+        return engine.terminated.is_set();
+    }
+    let clock = &engine.setup.clock;
+    engine.terminated.wait_until(clock, clock.after(timeout))
+}
+
+/// Joins every thread that the pool started, unless that takes `timeout`. It must have terminated.
+pub(crate) fn join_threads(engine: &Engine, timeout: Duration) -> bool {
+    engine.reaper.join_by(&engine.setup.clock, engine.setup.clock.after(timeout))
+}
+
+pub(crate) fn wait_idle(engine: &Engine) {
+    assert!(
+        !engine.id.tasks_depend_on_caller(),
+        "wait_idle was called on one of the pool's own workers, and would wait for itself"
+    );
+    let at_rest = engine.lock().lifecycle.watch_for_rest(engine.setup.clock.now());
+    at_rest.wait();
+}

@@ -1,0 +1,127 @@
+//! Counting what becomes of tasks.
+
+use crate::base::error::ErrorKind;
+use crate::task::work::Ending;
+
+/// A pool's gauges, and its counters since it was built.
+///
+/// At rest, `accepted` equals `completed + panicked + cancelled + discarded + expired + shed +
+/// drained + active + queued`, plus timers not yet queued. Under load, a task on its way to a worker is in none of these.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// pool.submit(|| ())?.join()?;
+/// let stats = pool.stats();
+/// assert_eq!((stats.accepted, stats.completed, stats.active), (1, 1, 0));
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Workers alive.
+    pub threads: usize,
+    /// The most workers that were ever alive at once.
+    pub largest_threads: usize,
+    /// The most workers allowed now: `max_threads`, or what [`Growth::Adaptive`](crate::Growth::Adaptive) has chosen.
+    pub target_threads: usize,
+    /// Tasks running on workers. A worker that joins a queued task runs it, so this may exceed `threads`.
+    pub active: usize,
+    /// Tasks that use the queue's capacity.
+    pub queued: usize,
+    /// Calls, and timers that are due, waiting for room.
+    pub waiting: usize,
+    /// Tasks that the pool took on.
+    pub accepted: u64,
+    /// Tasks that returned normally, interrupted or not.
+    pub completed: u64,
+    /// Tasks that panicked.
+    pub panicked: u64,
+    /// Tasks cancelled before they started.
+    pub cancelled: u64,
+    /// Tasks thrown out by the overflow policy, or because no thread could start.
+    pub discarded: u64,
+    /// Tasks that did not start in the time allowed.
+    pub expired: u64,
+    /// Tasks shed under overload.
+    pub shed: u64,
+    /// Tasks that a shutdown resolved or returned.
+    pub drained: u64,
+    /// Submissions that ended in an error. They are not in `accepted`.
+    pub rejected: u64,
+    /// Tasks that their submitter ran. They are in no other counter.
+    pub caller_runs: u64,
+    /// Calls that found no room, whether they then waited, failed, ran in place or discarded a task.
+    pub saturated: u64,
+    /// Threads that could not be started.
+    pub spawn_failures: u64,
+}
+
+impl Stats {
+    /// Every counter, by its field's name.
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 12] {
+        macro_rules! named {
+            ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
+        }
+        named![
+            accepted,
+            completed,
+            panicked,
+            cancelled,
+            discarded,
+            expired,
+            shed,
+            drained,
+            rejected,
+            caller_runs,
+            saturated,
+            spawn_failures
+        ]
+    }
+}
+
+/// Something that a counter counts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Count {
+    Accepted,
+    Ended(Ending),
+    /// An accepted task will not run, for this reason.
+    Unrun(ErrorKind),
+    Rejected,
+    CallerRan,
+    Saturated,
+    SpawnFailure,
+}
+
+/// The counters of [`Stats`]. Its gauges are worked out when they are asked for.
+#[derive(Default)]
+pub(crate) struct Counters(Stats);
+
+impl Counters {
+    /// The one place where a counter moves.
+    #[inline(always)]
+    pub fn add(&mut self, count: Count) {
+        let stats = &mut self.0;
+        *match count {
+            Count::Accepted => &mut stats.accepted,
+            Count::Ended(Ending::Returned) => &mut stats.completed,
+            Count::Ended(Ending::Panicked) => &mut stats.panicked,
+            Count::Unrun(ErrorKind::Cancelled) => &mut stats.cancelled,
+            Count::Unrun(ErrorKind::Discarded | ErrorKind::SpawnFailed) => &mut stats.discarded,
+            Count::Unrun(ErrorKind::Expired) => &mut stats.expired,
+            Count::Unrun(ErrorKind::Shed) => &mut stats.shed,
+            Count::Unrun(ErrorKind::ShutDown) => &mut stats.drained,
+            Count::Unrun(ErrorKind::Saturated | ErrorKind::Panicked) => {
+                unreachable!("not a fate of an unrun task")
+            }
+            Count::Rejected => &mut stats.rejected,
+            Count::CallerRan => &mut stats.caller_runs,
+            Count::Saturated => &mut stats.saturated,
+            Count::SpawnFailure => &mut stats.spawn_failures,
+        } += 1;
+    }
+
+    /// These counts, with those of tasks that have ended from `endings`.
+    pub fn read(&self, endings: &Self) -> Stats {
+        Stats { completed: endings.0.completed, panicked: endings.0.panicked, ..self.0 }
+    }
+}

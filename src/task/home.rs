@@ -1,0 +1,86 @@
+//! The pool, as a task and its handle see it.
+
+use std::sync::Arc;
+
+use super::cell::{AnyCell, Header, Interest, Place};
+use super::record::Task;
+use crate::base::clock::{Clock, Time};
+use crate::base::contain::Payload;
+use crate::base::context::PoolId;
+use crate::base::error::TaskError;
+
+/// What a cancellation achieved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cancel {
+    /// The task will never start. Its closure is dropped and its place is free.
+    Prevented,
+    /// The task is running, and its [interrupt](crate::interrupt) is raised.
+    /// The handle will still give what it returns.
+    Requested,
+    /// The task had already ended, or been cancelled.
+    TooLate,
+}
+
+/// What came of [`Home::help`].
+pub(crate) enum Help {
+    Ran,
+    /// The task is some other thread's to run.
+    NotNeeded,
+    /// The task is a timer. Offer again at this time.
+    NotBefore(Time),
+}
+
+/// What a handle or a `Job` needs from the pool that accepted its task.
+pub(crate) trait Home: Send + Sync {
+    fn id(&self) -> PoolId;
+
+    fn clock(&self) -> &Clock;
+
+    /// Cancels the task if it has not started, and returns whether it did.
+    fn prevent(&self, task: &Header) -> bool;
+
+    /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
+    fn help(&self, task: &Header) -> Help;
+
+    /// Takes a `Job`'s task to `place`, unless it has been cancelled.
+    fn claim_job(&self, task: &Header, place: Place) -> Option<Task>;
+
+    /// Runs a task that has left the pool, and resolves its handle.
+    fn run_job(&self, task: Task);
+
+    /// Drops a task unrun, and resolves its handle with `error`.
+    fn abandon(&self, task: Task, error: TaskError);
+
+    /// Takes a panic that no handle will collect.
+    fn report_panic(&self, name: Option<&str>, payload: Payload);
+}
+
+/// One task, and the pool to ask about it.
+#[derive(Clone)]
+pub(crate) struct TaskRef {
+    pub cell: Arc<dyn AnyCell>,
+    pub home: Arc<dyn Home>,
+}
+
+pub(crate) fn prevent(task: &Header, home: &dyn Home) -> bool {
+    task.place() != Place::Started && home.prevent(task)
+}
+
+pub(crate) fn cancel(task: &Header, home: &dyn Home) -> Cancel {
+    if prevent(task, home) {
+        Cancel::Prevented
+    } else if task.place() == Place::Started && !task.done.is_set() {
+        home.id().call_back(|| task.interrupt().set());
+        Cancel::Requested
+    } else {
+        Cancel::TooLate
+    }
+}
+
+/// Gives up a task's outcome, now or when it comes. A panic goes to `home`.
+pub(crate) fn release(cell: &(impl AnyCell + ?Sized), home: &dyn Home) {
+    if let Some(payload) = cell.relinquish(Interest::Unwanted).and_then(TaskError::into_panic) {
+        home.report_panic(cell.header().kept_name(), payload);
+    }
+}
