@@ -122,7 +122,7 @@ def main():
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("target", ".git"), copy_function=shutil.copy)
     listing = ["cargo", "mutants", "--list", "--json", "--package", "shiftwork", "--exclude=simulation.rs", "--exclude=staged.rs"]
-    listing += [f"--file=src/{layer}/**" for layer in ("engine", "queue", "policy")]
+    listing += [f"--file=src/{layer}/**" for layer in ("engine", "state", "queue", "policy")]
     listed = [mutant for mutant in json.loads(subprocess.check_output(listing, cwd=COPY)) if not is_in_tests(mutant)]
     mutants = {number: mutant for number, mutant in enumerate(listed, 1) if any(word in mutant["name"] for word in sys.argv[1:] or [""])}
     with open(COPY / "src/lib.rs", "a") as root:

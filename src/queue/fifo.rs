@@ -291,7 +291,7 @@ impl Fifo {
     }
 
     /// The words in its chunks.
-    #[cfg(test)]
+    #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
     pub fn capacity(&self) -> usize {
         self.segments.iter().map(|segment| segment.chunk.capacity()).sum()
     }

@@ -114,7 +114,7 @@ fn idle_worker_is_claimed_only_once() {
 }
 
 #[test]
-fn outlet_keeps_order_counts_and_capacity_exact() {
+fn lent_head_keeps_order_counts_and_capacity_exact() {
     model(2, || {
         let pool = prestarted(threads(1).queue_capacity(2));
         let turn = Arc::new(AtomicUsize::new(0));
@@ -133,6 +133,24 @@ fn outlet_keeps_order_counts_and_capacity_exact() {
             (last.join().unwrap(), third.join().unwrap(), pool.stats().completed),
             (4, 2, 5)
         );
+        finish(pool);
+    });
+}
+
+#[test]
+fn lent_head_is_not_overtaken_unseen() {
+    model(2, || {
+        let (pool, turn) = (prestarted(threads(1)), Arc::new(AtomicUsize::new(0)));
+        let take_turn = || {
+            let turn = turn.clone();
+            move || turn.fetch_add(1, Relaxed)
+        };
+        let (blocks, frees) = dependent_pair();
+        pool.execute(blocks).unwrap();
+        let [_, last] = [(); 2].map(|()| pool.submit(take_turn()).unwrap());
+        let urgent = pool.task().priority(1).submit(take_turn()).unwrap();
+        frees();
+        assert_eq!((urgent.join().unwrap(), last.join().unwrap()), (0, 2));
         finish(pool);
     });
 }
