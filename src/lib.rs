@@ -70,16 +70,19 @@ mod tests;
 
 #[cfg(feature = "tower")]
 pub use adapters::tower::{BlockingService, ResponseFuture};
-pub use base::config::{Config, ConfigError, ConfigWarning, Growth, Overflow, WakeOrder};
+pub use base::config::{Config, ConfigWarning, Growth, Overflow, WakeOrder};
+pub use base::config_error::ConfigError;
 pub use base::error::{ErrorKind, Rejected, TaskError};
+pub use base::lane_config::LaneConfig;
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
-pub use engine::report::{Activity, Dump, TaskDump, WorkerDump};
+pub use engine::report::{Activity, Dump, LaneDump, TaskDump, WorkerDump};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
-    Builder, CloseTimeout, Permit, PoolHandle, Reserve, Run, TaskBuilder, Terminated, ThreadPool,
+    Builder, CloseTimeout, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle, Reserve, Run,
+    TaskBuilder, Terminated, ThreadPool,
 };
 pub use state::lifecycle::RunState;
-pub use state::stats::Stats;
+pub use state::stats::{LaneStats, Stats};
 pub use state::timings::{Durations, Timings};
 pub use structured::{
     InvokeAnyError, InvokeFailure, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet,

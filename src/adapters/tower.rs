@@ -6,10 +6,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::engine::submit::WhenFull;
-use crate::pool::{Permit, PoolHandle, Reserve};
+use crate::engine::admit::WhenFull;
+use crate::engine::submit;
+use crate::pool::{Permit, PoolHandle, Reserve, TaskBuilder};
 use crate::task::handle::TaskHandle;
-use crate::task::label::Kind;
+use crate::task::label::{Kind, Options};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -30,7 +31,19 @@ impl PoolHandle {
     /// ```
     #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
     pub fn service<F>(&self, function: F) -> BlockingService<F> {
-        BlockingService { pool: self.clone(), function: Arc::new(function), room: Room::None }
+        TaskBuilder { pool: self, options: Options::default() }.service(function)
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// As [`PoolHandle::service`]. The options apply to each call, and the back-pressure is the lane's or the key's.
+    ///
+    /// With the feature `tracing`, each call runs in its caller's span, unless one has been chosen.
+    #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
+    pub fn service<F>(mut self, function: F) -> BlockingService<F> {
+        self.options.label.span.take_if(|span| !span.is_chosen());
+        let (pool, options) = (self.pool.clone(), self.options);
+        BlockingService { pool, options, function: Arc::new(function), room: Room::None }
     }
 }
 
@@ -42,8 +55,15 @@ impl PoolHandle {
 #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
 pub struct BlockingService<F> {
     pool: PoolHandle,
+    options: Options,
     function: Arc<F>,
     room: Room,
+}
+
+impl<F> BlockingService<F> {
+    fn task(&self) -> TaskBuilder<'_> {
+        TaskBuilder { pool: &self.pool, options: self.options.clone() }
+    }
 }
 
 #[derive(Debug)]
@@ -67,7 +87,7 @@ where
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
         loop {
             self.room = match &mut self.room {
-                Room::None => Room::Awaited(self.pool.reserve()),
+                Room::None => Room::Awaited(self.task().reserve()),
                 Room::Awaited(reserve) => Room::Held(ready!(Pin::new(reserve).poll(context))?),
                 Room::Held(_) => return Poll::Ready(Ok(())),
             };
@@ -80,7 +100,11 @@ where
         let task = move || function(request).map_err(Into::into);
         let handle = match std::mem::replace(&mut self.room, Room::None) {
             Room::Held(permit) => permit.submit(task),
-            _ => self.pool.task().launch(Kind::Single, task, WhenFull::Fail),
+            _ => {
+                let mut builder = self.task();
+                submit::note_origin(&self.pool.engine, &mut builder.options.label);
+                builder.launch(Kind::Single, task, WhenFull::Fail)
+            }
         };
         ResponseFuture(handle.cancel_on_drop())
     }
@@ -88,7 +112,12 @@ where
 
 impl<F> Clone for BlockingService<F> {
     fn clone(&self) -> Self {
-        Self { pool: self.pool.clone(), function: self.function.clone(), room: Room::None }
+        Self {
+            pool: self.pool.clone(),
+            options: self.options.clone(),
+            function: self.function.clone(),
+            room: Room::None,
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! The settings that can change while a pool runs, and the rules that they must obey.
 
-use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
+use super::config_error::{ConfigError, Fault};
 use super::sync;
 
 /// A pool's limits and policies.
@@ -159,7 +159,7 @@ impl Config {
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let (core, max) = (self.core_threads, self.max_threads);
         let never_full = self.growth == Growth::QueueFirst && self.queue_capacity.is_none();
-        Err(ConfigError(if max == 0 {
+        Err(ConfigError::from(if max == 0 {
             Fault::NoThreads
         } else if core > max {
             Fault::CoreAboveMax { core, max }
@@ -170,51 +170,6 @@ impl Config {
         } else {
             return Ok(());
         }))
-    }
-}
-
-/// Settings that contradict each other. The message names the fields and the cure.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ConfigError(Fault);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Fault {
-    NoThreads,
-    CoreAboveMax { core: usize, max: usize },
-    InstantCoreTimeout,
-    UnreachableMax { core: usize, max: usize },
-}
-
-impl fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Fault::NoThreads => {
-                f.write_str("max_threads is 0, so no task could run: set max_threads to at least 1")
-            }
-            Fault::CoreAboveMax { core, max } => write!(
-                f,
-                "core_threads ({core}) exceeds max_threads ({max}): \
-                 lower core_threads or raise max_threads"
-            ),
-            Fault::InstantCoreTimeout => f.write_str(
-                "core_timeout with a keep_alive of zero would end every thread after each task: \
-                 set a keep_alive above zero or turn core_timeout off",
-            ),
-            Fault::UnreachableMax { core, max } => write!(
-                f,
-                "max_threads ({max}) can never be reached from core_threads ({core}), because \
-                 growth is QueueFirst and an unbounded queue never fills: set a queue_capacity, \
-                 set growth to ThreadsFirst, or make core_threads equal max_threads"
-            ),
-        }
-    }
-}
-
-impl Error for ConfigError {}
-
-impl From<ConfigError> for std::io::Error {
-    fn from(error: ConfigError) -> Self {
-        Self::new(std::io::ErrorKind::InvalidInput, error)
     }
 }
 

@@ -27,6 +27,9 @@ pub enum ErrorKind {
     Shed,
     /// The task panicked.
     Panicked,
+    /// A task waited for this one, which could not start until that task had ended: both are in one
+    /// [sequence](crate::LaneBuilder::max_active).
+    WouldDeadlock,
 }
 
 impl fmt::Display for ErrorKind {
@@ -40,6 +43,9 @@ impl fmt::Display for ErrorKind {
             Self::Expired => "the task expired before it could start",
             Self::Shed => "the task was shed because the pool is overloaded",
             Self::Panicked => "the task panicked",
+            Self::WouldDeadlock => {
+                "the task could never start: a task of the same sequence was waiting for it"
+            }
         })
     }
 }
@@ -59,6 +65,8 @@ pub struct TaskError(Cause);
 
 enum Cause {
     Plain(ErrorKind),
+    /// Cancelled with others, and not by its own handle.
+    Revoked,
     Spawn(SpawnError),
     /// The mutex only makes the payload `Sync`.
     Panic(Box<Mutex<Payload>>),
@@ -96,10 +104,20 @@ impl TaskError {
         Self(Cause::Panic(Box::new(Mutex::new(payload))))
     }
 
+    pub(crate) fn revoked() -> Self {
+        Self(Cause::Revoked)
+    }
+
+    /// Whether the task's own handle cancelled it, so that this is news to nobody.
+    pub(crate) fn was_asked_for(&self) -> bool {
+        matches!(self.0, Cause::Plain(ErrorKind::Cancelled))
+    }
+
     /// What happened.
     pub fn kind(&self) -> ErrorKind {
         match self.0 {
             Cause::Plain(kind) => kind,
+            Cause::Revoked => ErrorKind::Cancelled,
             Cause::Spawn(_) => ErrorKind::SpawnFailed,
             Cause::Panic(_) => ErrorKind::Panicked,
         }

@@ -206,6 +206,11 @@ impl Listener {
     pub fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
         self.event.poll(&mut self.watch, context.waker())
     }
+
+    /// As [`Event::poll_parker`].
+    pub fn poll_parker(&mut self, waker: &Waker) -> Poll<()> {
+        self.event.poll_parker(&mut self.watch, waker)
+    }
 }
 
 impl Drop for Listener {

@@ -44,6 +44,12 @@ impl<T> Mutex<T> {
         self.try_lock().unwrap_or_else(|| self.retry())
     }
 
+    /// Locks for a caller that may be in a tight loop.
+    #[inline(always)]
+    pub fn lock_hot(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| self.lock_in_turn())
+    }
+
     /// Locks after a failed try, for a caller that may be in a tight loop.
     ///
     /// Two such loops on one lock are several times slower than one, since they move its cache

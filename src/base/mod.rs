@@ -2,6 +2,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod config;
+pub(crate) mod config_error;
 pub(crate) mod contain;
 pub(crate) mod context;
 #[cfg(target_arch = "x86_64")]
@@ -9,6 +10,8 @@ pub(crate) mod context;
 mod cycles;
 pub(crate) mod error;
 pub(crate) mod event;
+pub(crate) mod flow;
+pub(crate) mod lane_config;
 pub(crate) mod lateness;
 pub(crate) mod locals;
 pub(crate) mod lock;
@@ -18,5 +21,6 @@ pub(crate) mod spin;
 pub(crate) mod stack;
 pub(crate) mod sync;
 pub(crate) mod system;
+pub(crate) mod table;
 pub(crate) mod text;
 pub(crate) mod trace;

@@ -2,6 +2,7 @@
 
 use super::core::Engine;
 use crate::base::error::ErrorKind;
+use crate::base::flow::FlowId;
 use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::state::waiters::{Turn, Waiter};
@@ -12,17 +13,17 @@ use crate::task::record::Task;
 /// Cancels the task if it has not started, and returns whether it did.
 pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
     let mut state = engine.lock();
-    let is_unaccepted = |state: &State| {
-        !matches!(state.backlog.waiters().get(Turn::of(task)), Some(Waiter::Due(_)))
-    };
+    let (flow, turn) = (task.flow(), Turn::of(task));
+    let is_unaccepted =
+        |state: &State| !matches!(state.backlog.waiters(flow).get(turn), Some(Waiter::Due(_)));
     let removed = match task.place() {
         // Neither of these is counted: one has been already, and one was never accepted.
         Place::Job => Some(state.jobs.remove(task)),
         Place::Waiter if is_unaccepted(&state) => {
-            state.backlog.remove_waiter(Turn::of(task)).and_then(Waiter::into_detached)
+            state.backlog.remove_waiter(flow, turn).and_then(Waiter::into_detached)
         }
         _ => {
-            state.withdraw(task).inspect(|_| state.counters.add(Count::Unrun(ErrorKind::Cancelled)))
+            state.withdraw(task).inspect(|_| state.count(flow, Count::Unrun(ErrorKind::Cancelled)))
         }
     };
     let Some(removed) = removed else { return false };
@@ -33,8 +34,14 @@ pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
 }
 
 /// Counts an accepted task as not run for `reason`, and makes it the caller's.
-pub(super) fn into_job(engine: &Engine, state: &mut State, task: Task, reason: ErrorKind) -> Job {
-    state.counters.add(Count::Unrun(reason));
+pub(super) fn into_job(
+    engine: &Engine,
+    state: &mut State,
+    flow: FlowId,
+    task: Task,
+    reason: ErrorKind,
+) -> Job {
+    state.count(flow, Count::Unrun(reason));
     let (name, priority) = (task.name().cloned(), task.class().priority);
     let held = match task.cell() {
         Some(cell) => {

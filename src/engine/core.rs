@@ -162,6 +162,9 @@ impl Engine {
         if state.is_head_lent() {
             state.take_back_head(&mut self.head.lock_briefly());
         }
+        if state.is_shared() {
+            state.backlog.lanes.set_time(self.setup.clock.roughly_now());
+        }
         Locked { engine: self, state: Some(state) }
     }
 

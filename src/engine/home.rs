@@ -7,6 +7,7 @@ use crate::base::clock::Clock;
 use crate::base::contain::Payload;
 use crate::base::context::PoolId;
 use crate::base::error::TaskError;
+use crate::base::flow::FlowId;
 use crate::task::cell::{Header, Place};
 use crate::task::home::{Help, Home};
 use crate::task::record::Task;
@@ -33,7 +34,7 @@ impl Home for Engine {
     }
 
     fn run_job(&self, task: Task) {
-        run::nested(self, self.lock(), task, Runner::Outsider);
+        run::nested(self, self.lock(), FlowId::OWN, task, Runner::Outsider);
     }
 
     fn abandon(&self, task: Task, error: TaskError) {

@@ -3,9 +3,13 @@
 use super::core::Engine;
 use super::run::{self, Runner};
 use crate::base::clock::Now;
+use crate::base::error::ErrorKind;
+use crate::base::flow;
+use crate::policy::dispatch::Leave;
+use crate::state::effects::Dropper;
 use crate::state::pool::Sweep;
 use crate::task::cell::{Header, Place};
-use crate::task::home::Help;
+use crate::task::home::{Help, Hold};
 
 pub(super) fn help(engine: &Engine, task: &Header) -> Help {
     if !engine.id.tasks_depend_on_caller() || task.place() == Place::Started || task.done.is_set() {
@@ -29,8 +33,28 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
         if task.place() == Place::Assigned && worker != Some(task.key() as usize) {
             return Help::NotNeeded;
         }
+        let flow = task.flow();
+        if !flow.is_own() && matches!(task.place(), Place::Queue | Place::Waiter) {
+            let lanes = &mut state.backlog.lanes;
+            match lanes.leave_to_run(flow, flow::holding(engine.id, flow)) {
+                Leave::AwaitLane => return Help::Held(Hold::Lane, lanes.lane_vacancy(flow.lane)),
+                Leave::AwaitKey => return Help::Held(Hold::Key, lanes.key_vacancy(flow)),
+                Leave::Never => {
+                    let doomed = state.withdraw(task).expect("it is queued or waiting");
+                    state.abandon(flow, doomed, ErrorKind::WouldDeadlock.into(), Dropper::Caller);
+                    return Help::NotNeeded;
+                }
+                Leave::Granted if lanes.rules(flow.lane).is_sequence() => {
+                    let first = state.withdraw_first(flow).expect("it is queued or waiting");
+                    let is_it = first.header().is_some_and(|first| std::ptr::eq(first, task));
+                    run::nested(engine, state, flow, first, Runner::Joiner);
+                    return if is_it { Help::Ran } else { Help::RanAnother };
+                }
+                Leave::Granted => {}
+            }
+        }
         let Some(task) = state.withdraw(task) else { return Help::NotNeeded };
-        run::nested(engine, state, task, Runner::Joiner);
+        run::nested(engine, state, flow, task, Runner::Joiner);
         return Help::Ran;
     }
 }

@@ -4,6 +4,7 @@
 //! invariant, and then does what the change called for, user code included. Each other file is one
 //! thing that a thread does with that lock.
 
+pub(crate) mod admit;
 pub(crate) mod cancel;
 pub(crate) mod core;
 mod cpu_meter;
@@ -12,6 +13,7 @@ mod helpers;
 mod home;
 pub(crate) mod hooks;
 mod join;
+pub(crate) mod lanes;
 pub(crate) mod permits;
 mod reaper;
 pub(crate) mod report;

@@ -2,16 +2,27 @@
 
 use std::sync::Arc;
 
+use super::admit::Grant;
 use super::core::Engine;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::event::Event;
+use crate::base::flow::FlowId;
+use crate::policy::admission::Admission;
+use crate::state::lanes::Claims;
 use crate::state::pool::State;
 use crate::state::waiters::{Ticket, Turn, Waiter};
+use crate::task::label::Options;
 
 /// A wait for a permit. It must end in `redeem` or `withdraw`.
 pub(crate) struct Request {
+    flow: FlowId,
     turn: Turn,
     ticket: Arc<Ticket<TaskError>>,
+}
+
+pub(crate) enum Reservation {
+    Granted(Grant),
+    Waiting(Request),
 }
 
 impl Request {
@@ -19,53 +30,55 @@ impl Request {
         self.ticket.decided().clone()
     }
 
-    /// Once decided: `Ok` means that the caller now holds a permit.
-    pub fn redeem(self) -> Result<(), TaskError> {
-        self.ticket.verdict()
+    /// Once it is decided.
+    pub fn redeem(self) -> Result<Grant, TaskError> {
+        self.ticket.verdict().map(|()| Grant(self.flow))
     }
 
     /// Gives up, and passes on the permit if it had been granted meanwhile.
     pub fn withdraw(self, engine: &Engine) {
-        let was_waiting = engine.lock().backlog.remove_waiter(self.turn).is_some();
-        if !was_waiting && self.redeem().is_ok() {
-            give_back(engine);
+        let was_waiting = engine.lock().backlog.remove_waiter(self.flow, self.turn).is_some();
+        if let Some(Ok(grant)) = (!was_waiting).then(|| self.redeem()) {
+            give_back(engine, grant);
         }
     }
 }
 
-fn take(state: &mut State) -> Result<(), ErrorKind> {
+fn take(state: &mut State, flow: FlowId) -> Result<Grant, ErrorKind> {
     if !state.lifecycle.is_running() {
         return Err(ErrorKind::ShutDown);
     }
-    if state.limits().room(state.load()) <= state.claims() {
-        state.note_saturation();
+    if state.admission(flow, state.limits(), Claims::Respected) == Admission::Saturated {
+        state.note_saturation(flow);
         return Err(ErrorKind::Saturated);
     }
-    state.backlog.add_permit();
-    Ok(())
+    state.backlog.add_permit(flow);
+    Ok(Grant(flow))
 }
 
-pub(crate) fn try_reserve(engine: &Engine) -> Result<(), TaskError> {
+pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, TaskError> {
     let mut state = engine.lock();
-    take(&mut state).map_err(|kind| state.reject(kind.into()))
+    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
+    take(&mut state, flow).map_err(|kind| state.reject(flow, kind.into()))
 }
 
-/// `None` means that the caller holds a permit at once.
-pub(crate) fn reserve(engine: &Engine, priority: i32) -> Result<Option<Request>, TaskError> {
+pub(crate) fn reserve(engine: &Engine, options: &Options) -> Result<Reservation, TaskError> {
     let mut state = engine.lock();
-    match take(&mut state) {
-        Ok(()) => Ok(None),
+    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
+    match take(&mut state, flow) {
+        Ok(grant) => Ok(Reservation::Granted(grant)),
         Err(ErrorKind::Saturated) => {
             let ticket = Ticket::new();
-            let turn = state.backlog.add_waiter(Waiter::Permit(priority, ticket.clone()));
-            Ok(Some(Request { turn, ticket }))
+            let waiter = Waiter::Permit(options.label.class.priority, ticket.clone());
+            let turn = state.backlog.add_waiter(flow, waiter);
+            Ok(Reservation::Waiting(Request { flow, turn, ticket }))
         }
-        Err(kind) => Err(state.reject(kind.into())),
+        Err(kind) => Err(state.reject(flow, kind.into())),
     }
 }
 
-pub(crate) fn give_back(engine: &Engine) {
+pub(crate) fn give_back(engine: &Engine, Grant(flow): Grant) {
     let mut state = engine.lock();
-    state.backlog.remove_permit();
+    state.backlog.remove_permit(flow);
     state.workers.allow_retry();
 }

@@ -5,9 +5,10 @@ use std::panic::Location;
 use std::time::Duration;
 
 use crate::base::config::Config;
+use crate::base::lane_config::LaneConfig;
 use crate::base::text::printable;
 use crate::state::lifecycle::RunState;
-use crate::state::stats::Stats;
+use crate::state::stats::{LaneStats, Stats};
 
 /// What a pool was doing at one moment. From [`PoolHandle::dump`](crate::PoolHandle::dump).
 ///
@@ -25,7 +26,9 @@ pub struct Dump {
     pub stats: Stats,
     /// Every worker.
     pub workers: Vec<WorkerDump>,
-    /// The first few queued tasks, in the order of service.
+    /// Every lane but the pool's own.
+    pub lanes: Vec<LaneDump>,
+    /// The first few queued tasks, in the order of service within each lane and key.
     pub next_queued: Vec<TaskDump>,
     /// Submitters, and timers that are due, waiting for room.
     pub waiting: usize,
@@ -35,6 +38,20 @@ pub struct Dump {
     pub timers: usize,
     /// The time until the first of them, unless that is never.
     pub next_timer: Option<Duration>,
+}
+
+/// One lane in a [`Dump`]. Its keys are not shown.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LaneDump {
+    /// The lane's name.
+    pub name: String,
+    /// Whether it was paused.
+    pub paused: bool,
+    /// Its settings.
+    pub config: LaneConfig,
+    /// Its gauges and counters.
+    pub stats: LaneStats,
 }
 
 /// One worker in a [`Dump`].
@@ -72,6 +89,8 @@ pub struct TaskDump {
     pub name: Option<String>,
     /// The priority that it was given.
     pub priority: i32,
+    /// The name of its lane, unless that is the pool's own.
+    pub lane: Option<String>,
     /// With timings on: how long it had been running or, if queued, waiting.
     pub age: Option<Duration>,
     /// With timings on: the call that submitted it.
@@ -84,11 +103,25 @@ impl fmt::Display for TaskDump {
             Some(name) => write!(f, "task {name:?}")?,
             None => f.write_str("an unnamed task")?,
         }
+        self.lane.iter().try_for_each(|lane| write!(f, " in lane {lane:?}"))?;
         if self.priority != 0 {
             write!(f, " at priority {}", self.priority)?;
         }
         self.age.map_or(Ok(()), |age| write!(f, " for {age:.1?}"))?;
         self.location.map_or(Ok(()), |location| write!(f, " (from {location})"))
+    }
+}
+
+impl fmt::Display for LaneDump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LaneStats { active, queued, waiting, keys, busy_time, .. } = self.stats;
+        write!(f, "lane {:?}{}: {active}", self.name, if self.paused { " (paused)" } else { "" })?;
+        self.config.max_active.iter().try_for_each(|limit| write!(f, " of {limit}"))?;
+        write!(f, " active, {queued} queued, {waiting} waiting for room, {keys} keys, ")?;
+        let LaneConfig { weight, reserved_threads, .. } = self.config;
+        write!(f, "weight {weight}, {reserved_threads} reserved, busy for {busy_time:.1?}")?;
+        let mut counters = self.stats.counters().into_iter().filter(|(_, count)| *count > 0);
+        counters.try_for_each(|(name, count)| write!(f, ", {count} {}", name.replace('_', " ")))
     }
 }
 
@@ -139,6 +172,7 @@ impl fmt::Display for Dump {
             stats.queued, self.waiting, self.permits
         )?;
         self.next_queued.iter().try_for_each(|task| writeln!(f, "  {task}"))?;
+        self.lanes.iter().try_for_each(|lane| writeln!(f, "{lane}"))?;
         write!(f, "timers: {}", self.timers)?;
         self.next_timer.map_or(Ok(()), |delay| write!(f, ", the next in {delay:.1?}"))
     }

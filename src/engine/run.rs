@@ -7,15 +7,18 @@ use crate::base::clock::{Now, Time};
 use crate::base::contain::{catch, dispose};
 use crate::base::context::WorkerId;
 use crate::base::event::{Event, Watchers};
+use crate::base::flow::{self, FlowId};
 use crate::base::stack;
 use crate::base::trace::{self, Notice};
+use crate::policy::dispatch::Slot;
 use crate::state::head::{Head, Running};
+use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::state::timings::Times;
 use crate::task::cell::{AnyCell, Interest, Place};
 use crate::task::home::{self, Home};
 use crate::task::label::Name;
-use crate::task::record::Task;
+use crate::task::record::{StoredLabel, Task};
 use crate::task::surroundings;
 use crate::task::work::{Ending, Ran};
 
@@ -47,6 +50,10 @@ impl Runner {
 /// A worker reuses one. Everything is changed where it lies, since moving it would cost as much as a small task.
 pub(super) struct Execution {
     pub task: Task,
+    /// In a pool that has lanes.
+    pub slot: Option<Slot>,
+    /// Of the last lane whose task this ran. Keeping it spares most tasks a count of references.
+    lane_interrupt: Option<Arc<Event>>,
     /// The worker whose thread this is.
     worker: Option<WorkerId>,
     /// Whether that worker lists the task as running.
@@ -82,13 +89,42 @@ pub(super) struct Resolved(Option<Arc<dyn AnyCell>>, Watchers);
 
 impl Execution {
     pub fn new(task: Task, worker: Option<WorkerId>) -> Self {
-        Self { task, worker, is_listed: false, ending: Ending::Returned, cell: None, timing: None }
+        Self {
+            task,
+            slot: None,
+            lane_interrupt: None,
+            worker,
+            is_listed: false,
+            ending: Ending::Returned,
+            cell: None,
+            timing: None,
+        }
     }
 
+    /// `None` for a task of the pool's own lane.
     #[inline(always)]
-    pub fn start(&mut self, head: &mut Head, runner: Runner, now: &Now) {
+    fn flow(&self) -> Option<FlowId> {
+        self.slot.as_ref().map(|slot| slot.flow).filter(|flow| !flow.is_own())
+    }
+
+    pub fn start(&mut self, state: &mut State, runner: Runner, now: &Now) {
+        if let Some(flow) = self.flow() {
+            let interrupt = state.backlog.lanes.interrupt(flow.lane);
+            if !self.lane_interrupt.as_ref().is_some_and(|last| Arc::ptr_eq(last, interrupt)) {
+                self.lane_interrupt = Some(interrupt.clone());
+            }
+            if runner.is_pools() {
+                state.backlog.lanes.begin_task(flow.lane);
+            }
+        }
+        self.start_at_head(state.head_mut(), runner, now);
+    }
+
+    /// All of `start`, for a task that has no slot.
+    #[inline(always)]
+    pub fn start_at_head(&mut self, head: &mut Head, runner: Runner, now: &Now) {
         self.task.move_to(Place::Started);
-        if self.task.label().is_some() && runner.is_pools() {
+        if (self.task.label().is_some() || self.flow().is_some()) && runner.is_pools() {
             self.list(head, now);
         }
     }
@@ -96,20 +132,22 @@ impl Execution {
     /// Starts the task's timing, and lists it on its worker if there is anything to say of it.
     #[inline(always)]
     fn list(&mut self, head: &mut Head, now: &Now) {
-        let Some(label) = self.task.label() else { return };
-        let started = label.since().filter(|_| head.timings().is_some()).map(|since| {
+        let (label, flow) = (self.task.label(), self.flow());
+        let started = self.task.since().filter(|_| head.timings().is_some()).map(|since| {
             // `now` may have been read just before the task was submitted.
             let started = since.max(now.get());
             self.timing = Some(Timing { since, started, ended: started, is_fresh: false });
             started
         });
-        let (name, priority) = (label.name(), label.class().priority);
-        let has_options = name.is_some() || priority != 0 || label.expiry().is_some();
-        if let Some(id) = self.worker.filter(|_| has_options || started.is_some()) {
-            let location = label.location();
+        let (name, priority) = (self.task.name(), self.task.class().priority);
+        let has_options = name.is_some() || priority != 0 || self.task.expiry().is_some();
+        if let Some(id) = self.worker.filter(|_| has_options || started.is_some() || flow.is_some())
+        {
+            let location = label.and_then(StoredLabel::location);
             head.list(id, || Running {
                 name: name.cloned(),
                 priority,
+                lane: flow.unwrap_or(FlowId::OWN).lane,
                 location,
                 started,
                 is_reported: false,
@@ -123,16 +161,20 @@ impl Execution {
     pub fn run<const EXTRAS: bool>(&mut self, engine: &Engine, runner: Runner) {
         let hooks = &engine.setup.hooks;
         let has_hooks = EXTRAS && hooks.watch_tasks() && runner.is_pools();
+        let flow = self.flow().filter(|_| EXTRAS);
+        flow.inspect(|&flow| flow::enter(engine.id, flow));
         if has_hooks {
             hooks.before(self.task.label());
         }
         let has_cell = EXTRAS && self.task.cell().map(surroundings::enter_task).is_some();
+        flow.inspect(|_| surroundings::swap_lane(&mut self.lane_interrupt));
         let mut ran = Ran::Returned;
         if EXTRAS && self.task.label().is_some_and(|label| label.has_span()) {
             self.run_in_span(&mut ran);
         } else {
             self.task.run(&mut ran);
         }
+        flow.inspect(|_| surroundings::swap_lane(&mut self.lane_interrupt));
         if has_cell {
             self.cell = surroundings::leave_task();
         }
@@ -157,6 +199,7 @@ impl Execution {
         if EXTRAS {
             self.task.clear();
         }
+        flow.inspect(|_| flow::leave());
     }
 
     #[inline(never)]
@@ -188,11 +231,18 @@ impl Execution {
 
     /// Counts the task and resolves its handle. The worker comes free under the same hold of the
     /// lock, so a joiner finds all three done.
-    pub fn finish(&mut self, head: &mut Head, runner: Runner) -> Resolved {
-        self.finish_if::<FULL>(head, runner, |done| Some(done.mark())).unwrap_or(Resolved::NOTHING)
+    pub fn finish(&mut self, state: &mut State, runner: Runner) -> Resolved {
+        if let Some(flow) = self.flow().filter(|_| runner.is_pools()) {
+            state.backlog.lanes.end_task(flow.lane, Count::Ended(self.ending));
+        }
+        if let Some(slot) = self.slot.take() {
+            state.backlog.lanes.finish(slot, &mut state.effects);
+        }
+        self.finish_if::<FULL>(state.head_mut(), runner, |done| Some(done.mark()))
+            .unwrap_or(Resolved::NOTHING)
     }
 
-    /// `finish`, unless `mark` declines to resolve the handle.
+    /// `finish`, for a task that has no slot, unless `mark` declines to resolve the handle.
     #[inline(always)]
     pub fn finish_if<const EXTRAS: bool>(
         &mut self,
@@ -249,19 +299,27 @@ impl Resolved {
 }
 
 /// Runs a task from inside whatever this thread was doing, with an interrupt of its own.
-pub(super) fn nested(engine: &Engine, mut state: Locked<'_>, task: Task, runner: Runner) {
+pub(super) fn nested(
+    engine: &Engine,
+    mut state: Locked<'_>,
+    flow: FlowId,
+    task: Task,
+    runner: Runner,
+) {
     let mut execution = Execution::new(task, engine.id.own_worker());
+    execution.slot = (!flow.is_own())
+        .then(|| state.backlog.lanes.start_in_place(flow, flow::holding(engine.id, flow)));
     match runner {
         Runner::Joiner => state.workers.begin_nested(),
-        Runner::Submitter => state.counters.add(Count::CallerRan),
+        Runner::Submitter => state.count(flow, Count::CallerRan),
         Runner::Worker | Runner::Outsider => {}
     }
-    execution.start(state.head_mut(), runner, &Now::exactly(&engine.setup.clock));
+    execution.start(&mut state, runner, &Now::exactly(&engine.setup.clock));
     drop(state);
     let stop = (runner != Runner::Outsider).then(|| engine.stop.clone());
     surroundings::afresh(stop, || stack::nest(|| execution.run::<FULL>(engine, runner)));
     let mut state = engine.lock();
-    let resolved = execution.finish(state.head_mut(), runner);
+    let resolved = execution.finish(&mut state, runner);
     if runner == Runner::Joiner {
         state.workers.end_nested();
     }

@@ -5,7 +5,6 @@ use super::timer_thread;
 use crate::base::clock::Time;
 use crate::base::error::ErrorKind;
 use crate::state::lifecycle::RunState;
-use crate::state::stats::Count;
 use crate::state::timers::Alarm;
 use crate::state::waiters::Refused;
 use crate::task::label::{AtShutdown, Kind, Options};
@@ -31,11 +30,19 @@ pub(crate) fn schedule<W: Tracking>(
     options.start_expiry(|| due);
     options.label.class.kind = Kind::Scheduled;
     options.label.since = engine.setup.records_timings.then_some(due);
-    set_timer(engine, Task::new(Some(&mut options.label), work), due, setting)
+    let task = Task::new(Some(&mut options.label), work);
+    set_timer(engine, options, task, due, setting)
 }
 
-fn set_timer(engine: &Engine, task: Task, due: Time, setting: Setting) -> Result<(), Refused> {
+fn set_timer(
+    engine: &Engine,
+    options: &Options,
+    task: Task,
+    due: Time,
+    setting: Setting,
+) -> Result<(), Refused> {
     let mut state = engine.lock();
+    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
     let goes_on = setting == Setting::NextRun && task.class().at_shutdown == AtShutdown::Keep;
     let last_state = if goes_on { RunState::Shutdown } else { RunState::Running };
     let ready = if state.lifecycle.run_state() > last_state || matches!(state.alarm, Alarm::Gone) {
@@ -44,11 +51,10 @@ fn set_timer(engine: &Engine, task: Task, due: Time, setting: Setting) -> Result
         timer_thread::start(engine, &mut state)
     };
     match ready {
-        Err(error) if setting == Setting::New => Err(state.refuse(task, error)),
+        Err(error) if setting == Setting::New => Err(state.refuse(flow, task, error)),
         Err(error) => Err(Refused { task, error }),
         Ok(()) => {
-            state.counters.add(Count::Accepted);
-            state.timers.push(due, task);
+            state.set_timer(flow, due, task);
             Ok(())
         }
     }

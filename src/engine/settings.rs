@@ -2,7 +2,8 @@
 
 use super::core::Engine;
 use super::timer_thread;
-use crate::base::config::{Config, ConfigError};
+use crate::base::config::Config;
+use crate::base::config_error::{ConfigError, Fault};
 use crate::base::sync::Ordering;
 use crate::base::trace::Notice;
 
@@ -19,6 +20,10 @@ pub(crate) fn reconfigure(
             continue;
         }
         edited.validate()?;
+        let (reserved, max) = (state.backlog.lanes.reserved(), edited.max_threads);
+        if reserved >= max {
+            return Err(Fault::AllReserved { reserved, max }.into());
+        }
         engine.sheds.store(edited.shed_delay.is_some(), Ordering::Relaxed);
         state.effects.emit(Notice::Reconfigured {
             core: edited.core_threads,

@@ -1,11 +1,13 @@
 //! Shutting down, and waiting for rest or for the end.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::cancel;
 use super::core::Engine;
 use crate::base::clock::Now;
 use crate::base::error::ErrorKind;
+use crate::base::event::Event;
 use crate::state::effects::Dropper;
 use crate::state::lifecycle::RunState;
 use crate::task::job::Job;
@@ -22,11 +24,13 @@ pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
     state.shut_down(RunState::Stop, &Now::exactly(&engine.setup.clock));
     state.hand_off();
     let mut jobs = Vec::with_capacity(state.backlog.len());
-    while let Some(task) = state.backlog.pop() {
-        if task.class().kind == Kind::Structured {
-            state.abandon(task, ErrorKind::ShutDown.into(), Dropper::Caller);
-        } else {
-            jobs.push(cancel::into_job(engine, &mut state, task, ErrorKind::ShutDown));
+    for flow in state.backlog.lanes.flows().collect::<Vec<_>>() {
+        while let Some(task) = state.backlog.pop(flow) {
+            if task.class().kind == Kind::Structured {
+                state.abandon(flow, task, ErrorKind::ShutDown.into(), Dropper::Caller);
+            } else {
+                jobs.push(cancel::into_job(engine, &mut state, flow, task, ErrorKind::ShutDown));
+            }
         }
     }
     drop(state);
@@ -46,11 +50,19 @@ pub(crate) fn join_threads(engine: &Engine, timeout: Duration) -> bool {
     engine.reaper.join_by(&engine.setup.clock, engine.setup.clock.after(timeout))
 }
 
-pub(crate) fn wait_idle(engine: &Engine) {
+#[track_caller]
+pub(crate) fn assert_may_wait_idle(engine: &Engine) {
     assert!(
         !engine.id.tasks_depend_on_caller(),
         "wait_idle was called on one of the pool's own workers, and would wait for itself"
     );
-    let at_rest = engine.lock().lifecycle.watch_for_rest(engine.setup.clock.now());
-    at_rest.wait();
+}
+
+pub(crate) fn wait_idle(engine: &Engine) {
+    assert_may_wait_idle(engine);
+    watch_for_rest(engine).wait();
+}
+
+pub(crate) fn watch_for_rest(engine: &Engine) -> Arc<Event> {
+    engine.lock().lifecycle.watch_for_rest(engine.setup.clock.now())
 }

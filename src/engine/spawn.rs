@@ -70,8 +70,9 @@ impl Drop for Entry {
             return start.is_lost.store(true, Ordering::Relaxed);
         }
         let error = SpawnError::new(never_ran());
-        if let Some(task) = state.workers.unassign(id, Phase::Exiting) {
-            state.abandon(task, TaskError::spawn_failed(error.clone()), Dropper::Caller);
+        if let Some(assignment) = state.workers.unassign(id, Phase::Exiting) {
+            let (flow, task) = state.free_slot(assignment);
+            state.abandon(flow, task, TaskError::spawn_failed(error.clone()), Dropper::Caller);
         }
         state.workers.enter(id, Phase::Exiting);
         state.lose_thread(&error);

@@ -71,8 +71,13 @@ fn keep_time(engine: &Engine, parker: &Arc<Parker>) {
             meter.due(state.workers.times_files(), pressed, now.get().instant())
         });
         let mut stuck = Vec::new();
-        state.find_stuck(&now, |worker, task| {
-            stuck.push(dump::stuck_worker(engine.thread_name(worker.number()), task, now.get()));
+        state.find_stuck(&now, |lanes, worker, task| {
+            stuck.push(dump::stuck_worker(
+                lanes,
+                engine.thread_name(worker.number()),
+                task,
+                now.get(),
+            ));
         });
         let look = state.next_alarm();
         state.alarm = Alarm::Set(parker.clone(), look);

@@ -11,12 +11,14 @@ use super::run::{BARE, Execution, FULL, Runner};
 use crate::base::clock::{Now, Time};
 use crate::base::context::WorkerId;
 use crate::base::event::Event;
+use crate::base::flow::FlowId;
 use crate::base::locals;
 use crate::base::parker::Parker;
 use crate::base::spin::{self, Odds};
 use crate::base::sync::MODELLED;
 use crate::policy::retirement;
 use crate::state::pool::{State, Sweep};
+use crate::state::workers::Assignment;
 use crate::state::workers::Phase;
 use crate::task::record::Task;
 use crate::task::surroundings;
@@ -91,6 +93,10 @@ impl<'a> Worker<'a> {
         let mut step = Step::LookAgain;
         loop {
             match step {
+                Step::Run if self.execution.slot.is_some() => {
+                    step = self.run_in_slot();
+                    continue;
+                }
                 Step::Run => {
                     step = if self.has_bare_task() {
                         self.run_tasks::<BARE>()
@@ -115,6 +121,14 @@ impl<'a> Worker<'a> {
         self.execution.task.is_bare() && !self.is_hooked
     }
 
+    /// In a pool that has lanes, the head is never lent.
+    #[inline(never)]
+    fn run_in_slot(&mut self) -> Step {
+        self.execution.run::<FULL>(self.engine, Runner::Worker);
+        self.streak += 1;
+        self.take_stock()
+    }
+
     /// Runs its task, and then others from the lent head. One hold of a lock reports each and takes the next.
     #[inline(never)]
     fn run_tasks<const EXTRAS: bool>(&mut self) -> Step {
@@ -137,7 +151,7 @@ impl<'a> Worker<'a> {
             head.pop_into(&mut self.execution.task);
             let is_bare = self.has_bare_task();
             if !is_bare {
-                self.execution.start(head, Runner::Worker, &now);
+                self.execution.start_at_head(head, Runner::Worker, &now);
             }
             drop(guard);
             resolved.wake();
@@ -158,7 +172,7 @@ impl<'a> Worker<'a> {
             }
             engine.mutex().lock_briefly()
         }));
-        let resolved = self.execution.finish(state.head_mut(), Runner::Worker);
+        let resolved = self.execution.finish(&mut state, Runner::Worker);
         let step = if resolved.has_wakers() {
             // Wakers may be slow, so they run while no task depends on this worker.
             state.workers.enter(self.id, Phase::Notifying);
@@ -173,19 +187,31 @@ impl<'a> Worker<'a> {
     /// The next step of a worker that is `Busy`.
     fn carry_on(&mut self, state: &mut State, now: &Now) -> Step {
         // Only here is a task shed: that of any other worker has not had to wait.
-        if state.expire(now) == Sweep::Unfinished || state.shed(now) == Sweep::Unfinished {
+        let shed = |state: &mut State| state.shed(FlowId::OWN.lane, now);
+        if state.expire(now) == Sweep::Unfinished || shed(state) == Sweep::Unfinished {
             state.workers.enter(self.id, Phase::Notifying);
             Step::LookAgain
-        } else if state.backlog.len() > 0 && !state.has_surplus() {
-            self.take_next(state, now)
-        } else {
+        } else if state.has_surplus() {
             self.find_none(state, now)
+        } else {
+            self.take_next(state, now)
         }
     }
 
+    /// For a worker that is `Busy`.
     fn take_next(&mut self, state: &mut State, now: &Now) -> Step {
-        state.backlog.pop_into(&mut self.execution.task);
-        self.execution.start(state.head_mut(), Runner::Worker, now);
+        let Execution { task, slot, .. } = &mut self.execution;
+        if state.is_shared() {
+            *slot = state.take_in_turn(task, now);
+            if slot.is_none() {
+                return self.find_none(state, now);
+            }
+        } else if state.backlog.len() > 0 {
+            state.backlog.pop_into(FlowId::OWN, task);
+        } else {
+            return self.find_none(state, now);
+        }
+        self.execution.start(state, Runner::Worker, now);
         Step::Run
     }
 
@@ -200,9 +226,9 @@ impl<'a> Worker<'a> {
         if state.expire(now) == Sweep::Unfinished {
             return Step::LookAgain;
         }
-        if let Some(task) = state.workers.unassign(id, Phase::Busy) {
-            self.execution.task = task;
-            self.execution.start(state.head_mut(), Runner::Worker, now);
+        if let Some(Assignment { task, slot }) = state.workers.unassign(id, Phase::Busy) {
+            (self.execution.task, self.execution.slot) = (task, slot);
+            self.execution.start(state, Runner::Worker, now);
             return Step::Run;
         }
         let phase = state.workers.get(id).phase();
@@ -216,11 +242,11 @@ impl<'a> Worker<'a> {
                 return self.sleep_until(retirement, state, now);
             }
             // Its time is up, and it stays only for a task that was accepted on its account.
-            if state.load().free > state.backlog.len() {
+            if state.load().free > state.ready() {
                 return self.exit(state);
             }
         }
-        if state.backlog.len() == 0 {
+        if state.ready() == 0 {
             return self.find_none(state, now);
         }
         state.workers.enter(id, Phase::Busy);

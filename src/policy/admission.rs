@@ -26,6 +26,39 @@ pub(crate) struct Load {
     pub backlog: usize,
 }
 
+/// What a lane, or one of its keys, holds now.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub capacity: usize,
+    /// Queued tasks, and permits.
+    pub used: usize,
+    pub ready: usize,
+}
+
+/// What a task finds in its lane, in a pool that has lanes. There `Load::backlog` counts only ready tasks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaneLoad {
+    pub lane: Level,
+    pub key: Level,
+    /// How many new tasks would be ready.
+    pub openings: usize,
+    /// Whether the first of those would have a reserved thread.
+    pub is_reserved: bool,
+}
+
+impl LaneLoad {
+    /// Whether there is room with `free` workers, which serve the others of `ready` tasks first,
+    /// and with `new` threads started for this lane.
+    fn has_room(self, ready: usize, free: usize, new: usize) -> bool {
+        [self.lane, self.key].into_iter().all(|level| {
+            let workers =
+                free.saturating_sub(ready.saturating_sub(level.ready)).saturating_add(new);
+            let bound_for_workers = workers.min(level.ready.saturating_add(self.openings));
+            level.used < level.capacity.saturating_add(bound_for_workers)
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Admission {
     StartThread,
@@ -67,6 +100,28 @@ impl Limits {
         }
     }
 
+    /// `admit`, in a pool that has lanes. A task that is held back starts no thread.
+    pub fn admit_to_lane(self, load: Load, lane: LaneLoad) -> Admission {
+        let Load { threads, free, coming, backlog: ready } = load;
+        let eager = if lane.is_reserved { self.max } else { self.eager };
+        let wants_thread = threads < self.core || (ready >= free && threads < eager);
+        if !lane.has_room(ready, free + coming, self.max.saturating_sub(threads)) {
+            Admission::Saturated
+        } else if lane.openings > 0 && wants_thread {
+            Admission::StartThread
+        } else if lane.has_room(ready, free, 0) || threads >= self.max {
+            Admission::Enqueue
+        } else {
+            Admission::StartThread
+        }
+    }
+
+    /// Whether a task that finds room in its lane is sure to start no thread.
+    #[inline(always)]
+    pub fn has_enough_threads(self, threads: usize) -> bool {
+        threads >= self.eager
+    }
+
     /// A quicker test for the usual answer of `admit`.
     #[inline(always)]
     pub fn is_sure_to_enqueue(self, load: Load, claims: usize) -> bool {
@@ -88,6 +143,10 @@ impl Limits {
     /// Whether a task may be queued past the capacity: one for each worker may.
     pub fn has_overdraft(self, load: Load) -> bool {
         self.places(Load { free: load.free + load.threads, ..load }) > 0
+    }
+
+    pub fn with_capacity(self, capacity: usize) -> Self {
+        Self { capacity, ..self }
     }
 
     /// Whether to start a thread for tasks that are already here: the backlog, or a `stranded`

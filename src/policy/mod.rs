@@ -2,6 +2,8 @@
 
 pub(crate) mod admission;
 pub(crate) mod cadence;
+pub(crate) mod dispatch;
 pub(crate) mod retirement;
+mod shares;
 pub(crate) mod shedding;
 pub(crate) mod sizing;

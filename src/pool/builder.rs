@@ -4,7 +4,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::owner::ThreadPool;
-use crate::base::config::{Config, ConfigError, Growth, Overflow, WakeOrder};
+use crate::base::config::{Config, Growth, Overflow, WakeOrder};
+use crate::base::config_error::ConfigError;
 use crate::base::sync::thread;
 use crate::engine::core::{Engine, Setup};
 use crate::engine::hooks::{Panic, TaskInfo, TaskReport};

@@ -9,10 +9,12 @@ use super::handle::PoolHandle;
 use super::submit::{TaskBuilder, launch};
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
+use crate::engine::admit::WhenFull;
 use crate::engine::core::Engine;
-use crate::engine::submit::WhenFull;
+use crate::engine::{lanes, shutdown};
 use crate::task::handle::TaskHandle;
 use crate::task::label::Options;
+use crate::task::route::LaneLink;
 
 impl PoolHandle {
     /// Runs `task` on the pool, waiting its turn for room, whatever the policy.
@@ -44,6 +46,11 @@ impl PoolHandle {
         T: Send + 'static,
     {
         self.task().try_run(task)
+    }
+
+    /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
+    pub fn idle(&self) -> Idle {
+        Idle::new(self.engine.clone(), None)
     }
 
     /// Resolves when the pool has terminated. It does not start a shutdown.
@@ -146,5 +153,39 @@ impl Future for Terminated {
 impl fmt::Debug for Terminated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Terminated").finish_non_exhaustive()
+    }
+}
+
+/// The future of [`PoolHandle::idle`] and [`Lane::idle`](crate::Lane::idle).
+#[must_use = "futures do nothing unless awaited"]
+pub struct Idle {
+    engine: Arc<Engine>,
+    /// `None` for the whole pool.
+    lane: Option<Arc<LaneLink>>,
+    at_rest: Option<Listener>,
+}
+
+impl Idle {
+    pub(super) fn new(engine: Arc<Engine>, lane: Option<Arc<LaneLink>>) -> Self {
+        Self { engine, lane, at_rest: None }
+    }
+}
+
+impl Future for Idle {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let Self { engine, lane, at_rest } = self.get_mut();
+        let watch = || match &*lane {
+            Some(lane) => lanes::watch_for_rest(engine, lane.id),
+            None => shutdown::watch_for_rest(engine),
+        };
+        at_rest.get_or_insert_with(|| Listener::new(watch())).poll(context)
+    }
+}
+
+impl fmt::Debug for Idle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Idle").finish_non_exhaustive()
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::base::config::{Config, ConfigError};
+use crate::base::config::Config;
+use crate::base::config_error::ConfigError;
 use crate::base::sync::Ordering;
 use crate::engine::core::Engine;
 use crate::engine::report::Dump;

@@ -7,12 +7,16 @@ mod submit;
 mod builder;
 mod futures;
 mod handle;
+mod lane;
+mod lane_builder;
 mod owner;
 mod permit;
 
 pub use builder::Builder;
-pub use futures::{Run, Terminated};
+pub use futures::{Idle, Run, Terminated};
 pub use handle::PoolHandle;
+pub use lane::{KeyedLane, Lane};
+pub use lane_builder::LaneBuilder;
 pub use owner::{CloseTimeout, ThreadPool};
 pub use permit::{Permit, Reserve};
 pub use submit::TaskBuilder;

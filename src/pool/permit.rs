@@ -8,8 +8,9 @@ use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
-use crate::engine::permits::{self, Request};
-use crate::engine::submit::{self, WhenFull};
+use crate::engine::admit::{Grant, WhenFull};
+use crate::engine::permits::{self, Request, Reservation};
+use crate::engine::submit;
 use crate::task::handle::TaskHandle;
 use crate::task::label::{Kind, Options};
 
@@ -55,8 +56,8 @@ impl TaskBuilder<'_> {
     ///
     /// `Saturated` or `ShutDown`.
     pub fn try_reserve(self) -> Result<Permit, TaskError> {
-        permits::try_reserve(&self.pool.engine)?;
-        Ok(Permit { pool: Some(self.pool.clone()), options: self.options })
+        let grant = permits::try_reserve(&self.pool.engine, &self.options)?;
+        Ok(Permit { pool: Some(self.pool.clone()), grant, options: self.options })
     }
 }
 
@@ -68,6 +69,7 @@ impl TaskBuilder<'_> {
 pub struct Permit {
     /// `None` once used.
     pool: Option<PoolHandle>,
+    grant: Grant,
     options: Options,
 }
 
@@ -87,7 +89,7 @@ impl Permit {
         TaskBuilder { pool: &pool, options: mem::take(&mut self.options) }.launch(
             Kind::Single,
             task,
-            WhenFull::UsePermit,
+            WhenFull::UsePermit(self.grant),
         )
     }
 }
@@ -95,7 +97,7 @@ impl Permit {
 impl Drop for Permit {
     fn drop(&mut self) {
         if let Some(pool) = &self.pool {
-            permits::give_back(&pool.engine);
+            permits::give_back(&pool.engine, self.grant);
         }
     }
 }
@@ -118,20 +120,23 @@ impl Future for Reserve {
     type Output = Result<Permit, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if self.waiting.is_none() {
-            self.waiting = permits::reserve(&self.pool.engine, self.options.label.class.priority)?
-                .map(|request| (Listener::new(request.decided()), request));
-        }
-        if let Some((decided, _)) = &mut self.waiting {
-            ready!(decided.poll(context));
-        }
-        if let Some((_, request)) = self.waiting.take() {
-            request.redeem()?;
-        }
-        Poll::Ready(Ok(Permit {
-            pool: Some(self.pool.clone()),
-            options: mem::take(&mut self.options),
-        }))
+        let this = &mut *self;
+        let grant = loop {
+            if let Some((decided, _)) = &mut this.waiting {
+                ready!(decided.poll(context));
+            }
+            match this.waiting.take() {
+                Some((_, request)) => break request.redeem()?,
+                None => match permits::reserve(&this.pool.engine, &this.options)? {
+                    Reservation::Granted(grant) => break grant,
+                    Reservation::Waiting(request) => {
+                        this.waiting = Some((Listener::new(request.decided()), request));
+                    }
+                },
+            }
+        };
+        let (pool, options) = (Some(this.pool.clone()), mem::take(&mut this.options));
+        Poll::Ready(Ok(Permit { pool, grant, options }))
     }
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::handle::PoolHandle;
 use crate::base::error::{ErrorKind, Rejected};
+use crate::engine::admit::WhenFull;
 use crate::engine::core::Engine;
-use crate::engine::submit::{self, WhenFull};
+use crate::engine::submit;
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
 use crate::task::home::Home;

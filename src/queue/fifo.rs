@@ -232,6 +232,12 @@ impl Fifo {
         self.segments.drain(..).for_each(|empty| spares.keep_while_busy(empty.chunk));
     }
 
+    /// `clear`, for a queue that will have another owner, who may have few tasks.
+    pub fn reset(&mut self, spares: &mut Spares) {
+        self.clear(spares);
+        self.chunk_size = 0;
+    }
+
     fn index_of(&self, number: u64) -> Option<usize> {
         // Unless a segment has gone from the middle, the number gives the index.
         let guess = usize::try_from(number.checked_sub(self.segments.front()?.number)?).ok()?;

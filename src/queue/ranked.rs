@@ -197,6 +197,12 @@ impl RankedQueue {
         Some(victim)
     }
 
+    /// Gives back the chunks of a queue that is empty.
+    pub fn reset(&mut self, spares: &mut Spares) {
+        self.ordinary.reset(spares);
+        self.retired.clear();
+    }
+
     /// Every task, in the order of service.
     pub fn iter(&self) -> impl Iterator<Item = &Record> {
         let [urgent, idle] = [self.ranked.range(..Reverse(0)), self.ranked.range(Reverse(0)..)]

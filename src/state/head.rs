@@ -10,6 +10,7 @@ use super::stats::{Count, Counters};
 use super::timings::{Times, Timings};
 use crate::base::clock::{Now, Time};
 use crate::base::context::WorkerId;
+use crate::base::flow::LaneId;
 use crate::queue::Loan;
 use crate::task::label::Name;
 use crate::task::record::Task;
@@ -19,6 +20,7 @@ use crate::task::work::Ending;
 pub(crate) struct Running {
     pub name: Option<Name>,
     pub priority: i32,
+    pub lane: LaneId,
     pub location: Option<&'static Location<'static>>,
     /// With timings on.
     pub started: Option<Time>,

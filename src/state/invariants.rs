@@ -5,7 +5,7 @@ use super::pool::State;
 use super::waiters::Waiter;
 use super::workers::Phase;
 
-/// Some checks walk the workers or the waiters, and are left out when there are more than this.
+/// Some checks walk the workers, flows or waiters, and are left out when there are more than this.
 const MOST_WALKED: usize = 16;
 
 /// Aborts if an invariant is broken, since the pool would contain a panic. A model reports one itself.
@@ -18,15 +18,17 @@ pub(crate) fn check(state: &State) {
     }
 }
 
-fn rules(state: &State) -> [(&'static str, bool); 7] {
+fn rules(state: &State) -> [(&'static str, bool); 8] {
     let State { backlog, workers, timers, .. } = state;
     let (stats, load) = (state.stats(), state.load());
-    let is_small = load.threads.max(backlog.waiting()) <= MOST_WALKED;
+    let flows = || backlog.lanes.flows().take(MOST_WALKED + 1);
+    let is_small = load.threads.max(backlog.waiting()).max(flows().count()) <= MOST_WALKED;
     let in_phase = |phase| workers.iter().filter(|(_, worker)| worker.phase() == phase).count();
-    let due = || backlog.waiters().iter().filter(|(_, it)| matches!(it, Waiter::Due(_))).count();
+    let waiters = || flows().flat_map(|flow| backlog.waiters(flow).iter());
+    let due = || waiters().filter(|(_, it)| matches!(it, Waiter::Due(_))).count();
     let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
     let open = (stats.accepted - stats.completed - stats.panicked - unrun) as usize;
-    let held = || load.backlog + in_phase(Phase::Assigned) + timers.len() + due();
+    let held = || backlog.len() + in_phase(Phase::Assigned) + timers.len() + due();
     let has_sleeper = workers.next_idle(state.config().wake_order).is_some();
     let has_place = workers.alive() > 0 && state.limits().places(load) > backlog.permits();
     [
@@ -37,7 +39,14 @@ fn rules(state: &State) -> [(&'static str, bool); 7] {
             load.backlog == 0 || !has_sleeper || workers.has_searcher(),
         ),
         ("a queued task has a thread", load.backlog == 0 || load.threads > 0),
-        ("nobody waits for room that there is", backlog.waiting() == 0 || !has_place),
+        (
+            "nobody waits for room that there is",
+            state.is_shared() || backlog.waiting() == 0 || !has_place,
+        ),
+        (
+            "the lanes' records are true",
+            !state.is_shared() || flows().all(|it| backlog.lanes.is_in_order(it)),
+        ),
         ("no surplus worker sleeps", !(has_sleeper && state.has_surplus())),
         (
             "a pool ends empty",

@@ -5,9 +5,12 @@
 
 pub(crate) mod backlog;
 pub(crate) mod effects;
+mod flow;
 pub(crate) mod head;
 #[cfg(debug_assertions)]
 pub(crate) mod invariants;
+pub(crate) mod lane;
+pub(crate) mod lanes;
 pub(crate) mod lifecycle;
 pub(crate) mod pool;
 pub(crate) mod set_aside;

@@ -3,25 +3,28 @@
 //! Any change may leave the parts out of step. [`State::reconcile`] runs at every unlock and puts
 //! that right, so no change has to remember to admit a waiter, start a thread or wake one.
 
-use super::backlog::{Backlog, Overdue};
+use super::backlog::{Backlog, Overdue, Watched};
 use super::effects::{Dropper, Effect, Effects};
 use super::head::{Head, Running};
+use super::lanes::{Claims, Lanes};
 use super::lifecycle::{Lifecycle, RunState};
 use super::set_aside::SetAside;
 use super::sizing::{Reading, Sizing};
-use super::stats::{Count, Counters, Stats};
+use super::stats::{Count, Counters, LaneStats, Stats};
 use super::stuck::StuckWatch;
 use super::timers::{Alarm, Timers};
 use super::timings::Timings;
 use super::waiters::{Refused, Turn, Waiter};
-use super::workers::{Phase, Purpose, Worker, Workers};
+use super::workers::{Assignment, Phase, Purpose, Worker, Workers};
 use crate::base::clock::{Now, Time};
 use crate::base::config::{Config, Growth, WakeOrder};
+use crate::base::context::WorkerId;
 use crate::base::error::{ErrorKind, SpawnError, TaskError};
+use crate::base::flow::{FlowId, LaneId};
 use crate::base::trace::Notice;
-use crate::policy::admission::{Limits, Load};
+use crate::policy::admission::{Admission, Limits, Load};
+use crate::policy::dispatch::{Slot, Start};
 use crate::policy::sizing::CpuUse;
-use crate::queue::Limit;
 use crate::task::cell::{Header, Place};
 use crate::task::label::AtShutdown;
 use crate::task::record::Task;
@@ -37,11 +40,11 @@ pub(crate) struct State {
     /// Tasks that have left as `Job`s, and have handles.
     pub jobs: SetAside,
     pub lifecycle: Lifecycle,
-    pub counters: Counters,
     pub stuck: Option<StuckWatch>,
     pub effects: Effects,
     /// `None` while it is lent. Then only `has_place`, and queueing as it allows, may be used.
     head: Option<Head>,
+    counters: Counters,
     sizing: Option<Box<Sizing>>,
     config: Config,
     limits: Limits,
@@ -58,7 +61,7 @@ pub(crate) enum Sweep {
 impl State {
     pub fn new(config: Config, timings: Option<Box<Timings>>) -> Self {
         let mut state = Self {
-            backlog: Backlog::default(),
+            backlog: Backlog::new(&config),
             workers: Workers::default(),
             timers: Timers::default(),
             alarm: Alarm::default(),
@@ -96,16 +99,16 @@ impl State {
         } else if self.sizing.is_none() || bounds(&config) != bounds(&self.config) {
             self.sizing = Some(Box::new(Sizing::new(&config, self.workers.threads())));
         }
-        if config.shed_delay.is_none() {
-            self.backlog.forget_overload();
-        }
+        self.backlog.lanes.inherit(&config, &mut self.effects);
         self.config = config;
         self.set_limits();
         self.workers.unpark_idle(&mut self.effects);
     }
 
-    fn set_limits(&mut self) {
-        let max = self.sizing.as_ref().map_or(self.config.max_threads, |sizing| sizing.target());
+    /// To be called when the settings, the controller's target or the lanes' reserves change.
+    pub fn set_limits(&mut self) {
+        let target = self.sizing.as_ref().map_or(usize::MAX, |sizing| sizing.target());
+        let max = target.saturating_add(self.backlog.lanes.reserved()).min(self.config.max_threads);
         self.limits = Limits::of(&self.config, max);
         self.workers.allow_retry();
     }
@@ -148,12 +151,15 @@ impl State {
 
     /// Whether there are tasks that workers can take with nothing else to do for each.
     pub fn can_lend_head(&self) -> bool {
-        self.backlog.len() > 1 && self.backlog.waiting() == 0 && !self.has_surplus()
+        !self.is_shared()
+            && self.backlog.len() > 1
+            && self.backlog.waiting() == 0
+            && !self.has_surplus()
     }
 
     /// The state must be reconciled. Until `take_back_head`, the lent tasks still count as queued.
     pub fn lend_head(&mut self, to: &mut Option<Head>) {
-        let valid_until = self.next_lateness().min(self.backlog.earliest(Limit::Expiry));
+        let valid_until = self.next_lateness().min(self.backlog.earliest(Watched::Expiries));
         std::mem::swap(&mut self.head, to);
         to.iter_mut().for_each(|head| head.hold(self.backlog.lend(), valid_until));
     }
@@ -164,32 +170,49 @@ impl State {
     }
 
     /// The tasks that have become stuck since the last look, if a look is due.
-    pub fn find_stuck(&mut self, now: &Now, mut report: impl FnMut(&Worker, &Running)) {
+    pub fn find_stuck(&mut self, now: &Now, mut report: impl FnMut(&Lanes, &Worker, &Running)) {
         let watch = self.stuck.as_mut().filter(|watch| now.has_reached(watch.next_look()));
         if let (Some(watch), Some(head)) = (watch, &mut self.head) {
             watch.look(head, self.workers.active(), now.get(), |id, task| {
                 self.lifecycle.begin_callback();
-                report(self.workers.get(id), task);
+                report(&self.backlog.lanes, self.workers.get(id), task);
             });
         }
     }
 
     // What the parts add up to
 
+    /// Whether the pool has any lane but its own.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.backlog.lanes.is_shared()
+    }
+
+    /// Threads without a task, started or not.
+    #[inline(always)]
+    fn vacant(&self) -> usize {
+        self.limits.max.saturating_sub(self.workers.occupied())
+    }
+
+    /// Tasks that need nothing but a worker.
+    #[inline(always)]
+    pub fn ready(&self) -> usize {
+        if self.is_shared() { self.backlog.lanes.ready(self.vacant()) } else { self.backlog.len() }
+    }
+
     #[inline(always)]
     pub fn load(&self) -> Load {
-        self.workers.load(self.backlog.len())
+        self.workers.load(self.ready())
     }
 
-    /// Units of room that are promised to those who came earlier.
-    #[inline(always)]
-    pub fn claims(&self) -> usize {
-        self.backlog.permits() + self.backlog.waiting()
-    }
-
+    /// Whether more threads would start more tasks.
     #[inline]
     fn work_waits(&self) -> bool {
         let load = self.load();
+        if self.is_shared() {
+            let vacant = self.config.max_threads.saturating_sub(self.workers.occupied());
+            return self.backlog.lanes.ready(vacant) > load.free + load.coming;
+        }
         load.backlog > load.free + load.coming || self.backlog.waiting() > 0
     }
 
@@ -221,13 +244,13 @@ impl State {
 
     #[inline(always)]
     fn next_expiry(&self) -> Time {
-        self.backlog.earliest(Limit::Expiry).min(self.workers.earliest_expiry())
+        self.backlog.earliest(Watched::Expiries).min(self.workers.earliest_expiry())
     }
 
     /// A time no later than that at which a task will have outwaited `shed_delay`.
     #[inline(always)]
     pub fn next_lateness(&self) -> Time {
-        match (self.backlog.earliest(Limit::Age), self.config.shed_delay) {
+        match (self.backlog.earliest(Watched::OWN_AGES), self.config.shed_delay) {
             (Time::NEVER, _) | (_, None) => Time::NEVER,
             (oldest, Some(target)) => oldest + target,
         }
@@ -240,32 +263,122 @@ impl State {
             largest_threads: self.workers.largest(),
             target_threads: self.limits.max,
             active: self.workers.active(),
-            queued: load.backlog.saturating_sub(load.free + load.coming),
+            queued: self.backlog.len().saturating_sub(load.backlog.min(load.free + load.coming)),
             waiting: self.backlog.waiting(),
             ..self.counters.read(self.head().counters())
         }
     }
 
+    pub fn lane_stats(&self, lane: LaneId) -> LaneStats {
+        let (load, ready) = (self.load(), self.backlog.lanes.ready_in(lane, self.vacant()));
+        let free = (load.free + load.coming).saturating_sub(load.backlog.saturating_sub(ready));
+        self.backlog.lanes.stats(lane, free.min(ready))
+    }
+
+    /// Counts something for the pool, and for its lane.
+    #[inline(always)]
+    pub fn count(&mut self, flow: FlowId, count: Count) {
+        self.counters.add(count);
+        self.backlog.lanes.count(flow.lane, count);
+    }
+
     // The ways in
 
-    /// Whether a new task simply joins the queue, as nearly all do. While the head is lent, this
-    /// may say no when the answer is yes.
+    /// Whether a new task simply joins the queue, as nearly all do, in a pool that is not shared.
+    /// While the head is lent, this may say no when the answer is yes.
     #[inline(always)]
     pub fn has_place(&self, priority: i32) -> bool {
-        let load = self.load();
+        let (backlog, own) = (&self.backlog, FlowId::OWN);
+        let load = self.workers.load(backlog.len_of(own));
         self.lifecycle.is_running()
-            && self.backlog.waiting() == 0
-            && self.limits.is_sure_to_enqueue(load, self.backlog.permits())
-            && !self.backlog.would_overtake_loan(priority)
-            && (load.free == 0 || !self.backlog.would_overtake(priority))
+            && backlog.waiters(own).len() == 0
+            && self.limits.is_sure_to_enqueue(load, backlog.permits_of(own))
+            && !backlog.would_overtake_loan(priority)
+            && (load.free == 0 || !backlog.would_overtake(own, priority))
+    }
+
+    /// `has_place`, in a pool that is shared.
+    #[inline]
+    pub fn has_place_in(&self, flow: FlowId, priority: i32) -> bool {
+        self.lifecycle.is_running()
+            && self.backlog.lanes.has_place(flow)
+            && self.limits.has_enough_threads(self.workers.threads())
+            && !self.backlog.would_overtake(flow, priority)
+    }
+
+    /// Where a new task goes, within `limits`.
+    pub fn admission(&mut self, flow: FlowId, limits: Limits, claims: Claims) -> Admission {
+        if self.is_shared() && !self.backlog.lanes.has_place(flow) {
+            // It will count on a worker, so those that are spoken for must be out of the way.
+            self.hand_off();
+            self.admit_waiters();
+        }
+        let mut load = self.load();
+        if limits.max == 0 {
+            // A thread that is being started for others is no likelier to come than this call's was.
+            load.coming = 0;
+        }
+        let waiting =
+            if claims == Claims::Respected { self.backlog.waiters(flow).len() } else { 0 };
+        if !self.is_shared() {
+            let permits = if claims == Claims::Respected { self.backlog.permits() } else { 0 };
+            limits.admit(load, permits + waiting)
+        } else if waiting > 0 {
+            Admission::Saturated
+        } else {
+            limits.admit_to_lane(load, self.backlog.lanes.load(flow, self.vacant(), claims))
+        }
+    }
+
+    /// Whether a task may be queued past its lane's capacity: one for each worker may.
+    pub fn has_overdraft(&self, flow: FlowId) -> bool {
+        let room = self.backlog.lanes.room(flow.lane);
+        let fits = |capacity, queued| {
+            self.limits.with_capacity(capacity).has_overdraft(self.workers.load(queued))
+        };
+        fits(room.capacity, self.backlog.len_of_lane(flow.lane))
+            && fits(room.key_capacity, self.backlog.len_of(flow))
     }
 
     /// Queues a task that is counted as accepted.
-    pub fn enqueue(&mut self, task: Task) {
-        if self.backlog.would_overtake(task.class().priority) {
+    pub fn enqueue(&mut self, flow: FlowId, task: Task) {
+        if self.backlog.would_overtake(flow, task.class().priority) {
             self.hand_off();
         }
-        self.backlog.push_task(task);
+        self.backlog.push_task(flow, task);
+    }
+
+    /// Counts a new task and queues it. If it has no place there, it is given its worker at once.
+    pub fn accept(&mut self, flow: FlowId, task: Task) {
+        let needs_worker = self.is_shared() && !self.backlog.lanes.has_place(flow);
+        self.count(flow, Count::Accepted);
+        self.enqueue(flow, task);
+        if needs_worker {
+            self.hand_off();
+        }
+    }
+
+    /// Uses a thread that has been started for a new task. The task comes back if it must be admitted afresh.
+    pub fn accept_on(&mut self, worker: WorkerId, flow: FlowId, task: Task) -> Option<Task> {
+        if !self.is_shared() {
+            self.count(flow, Count::Accepted);
+            self.workers.assign(worker, Assignment { task, slot: None });
+            return None;
+        }
+        let load = self.backlog.lanes.load(flow, self.vacant(), Claims::Respected);
+        let (from, left) = if load.openings + load.key.ready > 0 && self.lifecycle.is_running() {
+            self.count(flow, Count::Accepted);
+            self.backlog.push_task(flow, task);
+            (Some(flow), None)
+        } else {
+            // Another key's task makes room for it.
+            (self.backlog.lanes.next_in(flow.lane).filter(|_| load.lane.ready > 0), Some(task))
+        };
+        let mut task = Task::default();
+        if let Some(slot) = from.and_then(|from| self.take(from, Start::OutOfTurn, &mut task)) {
+            self.workers.assign(worker, Assignment { task, slot: Some(slot) });
+        }
+        left
     }
 
     /// Gives the free workers the tasks that they were about to take.
@@ -274,44 +387,118 @@ impl State {
     /// leave it before anything overtakes, evicts or drains what is queued, or dismisses a worker.
     pub fn hand_off(&mut self) {
         while let Some(id) = self.workers.next_free(self.config.wake_order) {
-            let Some(task) = self.backlog.pop() else { return };
-            self.workers.assign(id, task);
+            let assignment = if self.is_shared() {
+                let Some((flow, start)) = self.backlog.lanes.next(self.vacant()) else { return };
+                let mut task = Task::default();
+                let Some(slot) = self.take(flow, start, &mut task) else { continue };
+                Assignment { task, slot: Some(slot) }
+            } else {
+                let Some(task) = self.backlog.pop(FlowId::OWN) else { return };
+                Assignment { task, slot: None }
+            };
+            self.workers.assign(id, assignment);
             self.workers.unpark(id, &mut self.effects);
         }
     }
 
-    pub fn note_saturation(&mut self) {
-        self.counters.add(Count::Saturated);
-        self.workers.hurry_searcher(&mut self.effects);
-        self.sizing.iter_mut().for_each(|sizing| sizing.note_saturation());
+    /// Moves the task whose turn it is into the blank `task`, for a worker that counts as busy.
+    pub fn take_in_turn(&mut self, task: &mut Task, now: &Now) -> Option<Slot> {
+        let vacant = (self.limits.max.saturating_add(1)).saturating_sub(self.workers.occupied());
+        loop {
+            let (flow, start) = self.backlog.lanes.next(vacant)?;
+            if let Some(cutoff) = self.backlog.shedding_cutoff(flow.lane, now) {
+                _ = self.sweep(Watched::Ages(flow.lane), cutoff, ErrorKind::Shed);
+            } else if let Some(slot) = self.take(flow, start, task) {
+                return Some(slot);
+            }
+        }
     }
 
-    /// Whether there is room for the first waiter. If it still waits then, it needs a new thread.
+    /// Takes a ready flow's next task. If that is only a wait for a permit, it grants the permit.
+    #[inline]
+    fn take(&mut self, flow: FlowId, start: Start, task: &mut Task) -> Option<Slot> {
+        let slot = self.backlog.take_slot(flow, start);
+        if self.backlog.len_of(flow) > 0 {
+            self.backlog.pop_into(flow, task);
+        } else if let Some(admitted) = self.admit_first(flow) {
+            *task = admitted;
+        } else {
+            self.backlog.lanes.finish(slot, &mut self.effects);
+            return None;
+        }
+        Some(slot)
+    }
+
+    /// Takes out the next task of a flow, whether it is queued or waits for room.
+    pub fn withdraw_first(&mut self, flow: FlowId) -> Option<Task> {
+        self.backlog.pop(flow).or_else(|| {
+            let (turn, _) = self.backlog.waiters(flow).iter().find(|it| it.1.task().is_some())?;
+            self.admit(flow, turn)
+        })
+    }
+
+    pub fn note_saturation(&mut self, flow: FlowId) {
+        self.count(flow, Count::Saturated);
+        self.workers.hurry_searcher(&mut self.effects);
+        let vacant = self.config.max_threads.saturating_sub(self.workers.occupied());
+        let load = || self.backlog.lanes.load(flow, vacant, Claims::Respected);
+        if self.is_adaptive() && (!self.is_shared() || load().openings + load().lane.ready > 0) {
+            self.sizing.iter_mut().for_each(|sizing| sizing.note_saturation());
+        }
+    }
+
+    /// Whether there is room for the first waiter, in a pool that is not shared. If it still waits
+    /// then, it needs a new thread.
     fn has_room_for_waiter(&self) -> bool {
         // After a shutdown a permit cannot be used, so it must not keep a due timer waiting.
         let held = if self.lifecycle.is_running() { self.backlog.permits() } else { 0 };
         self.backlog.waiting() > 0 && self.limits.room(self.load()) > held
     }
 
+    fn next_to_admit(&mut self) -> Option<FlowId> {
+        let load = self.load();
+        if !self.is_shared() {
+            let (_, first) = self.backlog.waiters(FlowId::OWN).first()?;
+            let has_place = load.threads > 0 && self.limits.places(load) > 0;
+            let fits = self.has_room_for_waiter() && (has_place || first.task().is_none());
+            return fits.then_some(FlowId::OWN);
+        }
+        self.backlog.lanes.next_to_admit().or_else(|| {
+            let (lanes, vacant) = (&self.backlog.lanes, self.vacant());
+            let admit =
+                |flow| self.limits.admit_to_lane(load, lanes.load(flow, vacant, Claims::Respected));
+            lanes
+                .hopeful()
+                .take_while(|_| vacant > 0)
+                .find(|&flow| admit(flow) != Admission::Saturated)
+        })
+    }
+
     pub fn admit_waiters(&mut self) {
-        while self.has_room_for_waiter() {
-            let has_place = self.workers.threads() > 0 && self.limits.places(self.load()) > 0;
-            let fits = |(_, first): &(_, &Waiter)| has_place || first.task().is_none();
-            let Some((turn, _)) = self.backlog.waiters().first().filter(fits) else { return };
-            match self.admit(turn) {
-                Some(task) => self.enqueue(task),
-                None => self.backlog.add_permit(),
+        while let Some(flow) = self.next_to_admit() {
+            if let Some(task) = self.admit_first(flow) {
+                self.enqueue(flow, task);
             }
         }
     }
 
-    fn admit(&mut self, turn: Turn) -> Option<Task> {
-        let waiter = self.backlog.remove_waiter(turn)?;
-        self.accept_waiter(waiter)
+    /// Admits a flow's first waiter, and gives its task or else grants its permit.
+    fn admit_first(&mut self, flow: FlowId) -> Option<Task> {
+        let (turn, _) = self.backlog.waiters(flow).first().expect("somebody waits");
+        let task = self.admit(flow, turn);
+        if task.is_none() {
+            self.backlog.add_permit(flow);
+        }
+        task
+    }
+
+    fn admit(&mut self, flow: FlowId, turn: Turn) -> Option<Task> {
+        let waiter = self.backlog.remove_waiter(flow, turn)?;
+        self.accept_waiter(flow, waiter)
     }
 
     /// Tells a waiter that it is admitted, and counts its task as accepted.
-    fn accept_waiter(&mut self, waiter: Waiter) -> Option<Task> {
+    fn accept_waiter(&mut self, flow: FlowId, waiter: Waiter) -> Option<Task> {
         let task = match waiter {
             Waiter::Caller(task, ticket) => {
                 ticket.decide(Ok(()), &mut self.effects);
@@ -324,8 +511,22 @@ impl State {
                 return None;
             }
         };
-        self.counters.add(Count::Accepted);
+        self.count(flow, Count::Accepted);
         Some(task)
+    }
+
+    pub fn set_timer(&mut self, flow: FlowId, due: Time, task: Task) {
+        self.count(flow, Count::Accepted);
+        self.backlog.lanes.pin(flow);
+        task.header().inspect(|header| header.set_flow(flow));
+        self.timers.push(due, task);
+    }
+
+    /// Lets go of the flow of a task that was kept outside it. The flow lasts until the unlock.
+    fn unpin(&mut self, task: &Task) -> FlowId {
+        let flow = task.header().map_or(FlowId::OWN, Header::flow);
+        self.backlog.lanes.unpin(flow);
+        flow
     }
 
     /// Sends a batch of due timers to wait for room.
@@ -336,7 +537,8 @@ impl State {
             else {
                 return;
             };
-            self.backlog.add_waiter(Waiter::Due(task));
+            let flow = self.unpin(&task);
+            self.backlog.add_waiter(flow, Waiter::Due(task));
             self.workers.allow_retry();
         }
     }
@@ -346,18 +548,36 @@ impl State {
     /// Removes a task from whatever holds it in the pool. The result counts as accepted.
     pub fn withdraw(&mut self, task: &Header) -> Option<Task> {
         match task.place() {
-            Place::Timer => Some(self.timers.remove(task)),
-            Place::Waiter => self.admit(Turn::of(task)),
+            Place::Timer => Some(self.timers.remove(task)).inspect(|task| _ = self.unpin(task)),
+            Place::Waiter => self.admit(task.flow(), Turn::of(task)),
             Place::Queue => self.backlog.remove(task),
             // The worker is on its way already, so it will look at the queue unprompted.
-            Place::Assigned => self.workers.unassign(task.key() as usize, Phase::Arriving),
+            Place::Assigned => {
+                let assignment = self.workers.unassign(task.key() as usize, Phase::Arriving)?;
+                Some(self.free_slot(assignment).1)
+            }
             Place::InHand | Place::Job | Place::Started => None,
         }
     }
 
+    /// Undoes an assignment that has been taken from its worker.
+    pub fn free_slot(&mut self, assignment: Assignment) -> (FlowId, Task) {
+        let flow = assignment.flow();
+        assignment
+            .slot
+            .into_iter()
+            .for_each(|slot| self.backlog.lanes.finish(slot, &mut self.effects));
+        (flow, assignment.task)
+    }
+
     /// Resolves an accepted task that will not run, and counts it.
-    pub fn abandon(&mut self, task: Task, error: TaskError, dropper: Dropper) {
-        self.counters.add(Count::Unrun(error.kind()));
+    pub fn abandon(&mut self, flow: FlowId, task: Task, error: TaskError, dropper: Dropper) {
+        self.count(flow, Count::Unrun(error.kind()));
+        self.resolve(task, error, dropper);
+    }
+
+    /// Resolves a task that will not run, and that is counted or need not be.
+    pub fn resolve(&mut self, task: Task, error: TaskError, dropper: Dropper) {
         if dropper == Dropper::Helper {
             self.lifecycle.begin_callback();
         }
@@ -365,36 +585,54 @@ impl State {
     }
 
     /// Counts an error that goes to a submitter.
-    pub fn reject(&mut self, error: TaskError) -> TaskError {
-        self.counters.add(Count::Rejected);
+    pub fn reject(&mut self, flow: FlowId, error: TaskError) -> TaskError {
+        self.count(flow, Count::Rejected);
         self.effects.emit(Notice::Rejected(error.kind()));
         error
     }
 
-    pub fn refuse(&mut self, task: Task, error: TaskError) -> Refused {
+    pub fn refuse(&mut self, flow: FlowId, task: Task, error: TaskError) -> Refused {
         task.move_to(Place::InHand);
-        Refused { task, error: self.reject(error) }
+        Refused { task, error: self.reject(flow, error) }
     }
 
-    /// Refuses every waiter, except due timers if `timers` says so.
-    fn refuse_waiters(&mut self, timers: AtShutdown, error: impl Fn() -> TaskError) {
+    /// Refuses a flow's waiters, except due timers if `timers` says so.
+    fn refuse_waiters(&mut self, flow: FlowId, timers: AtShutdown, error: impl Fn() -> TaskError) {
         let is_kept =
             |waiter: &Waiter| matches!((waiter, timers), (Waiter::Due(_), AtShutdown::Keep));
-        let waiters = self.backlog.waiters().iter().filter(|(_, waiter)| !is_kept(waiter));
+        let waiters = self.backlog.waiters(flow).iter().filter(|(_, waiter)| !is_kept(waiter));
         for turn in waiters.map(|(turn, _)| turn).collect::<Vec<_>>() {
-            match self.backlog.remove_waiter(turn).expect("just listed") {
+            match self.backlog.remove_waiter(flow, turn).expect("just listed") {
                 Waiter::Caller(task, ticket) => {
-                    ticket.decide(Err(self.refuse(task, error())), &mut self.effects);
+                    ticket.decide(Err(self.refuse(flow, task, error())), &mut self.effects);
                 }
                 Waiter::Detached(task) => {
-                    let error = self.reject(error());
-                    self.effects.abandon(task, error, Dropper::Caller);
+                    let error = self.reject(flow, error());
+                    self.resolve(task, error, Dropper::Caller);
                 }
-                Waiter::Due(task) => self.abandon(task, error(), Dropper::Caller),
+                Waiter::Due(task) => self.abandon(flow, task, error(), Dropper::Caller),
                 Waiter::Permit(_, ticket) => {
-                    ticket.decide(Err(self.reject(error())), &mut self.effects)
+                    ticket.decide(Err(self.reject(flow, error())), &mut self.effects)
                 }
             }
+        }
+    }
+
+    /// Cancels a lane's queued tasks, and interrupts its running ones.
+    pub fn cancel_lane(&mut self, lane: LaneId) {
+        for assignment in self.workers.unassign_if(|it| it.flow().lane == lane) {
+            let (flow, task) = self.free_slot(assignment);
+            self.abandon(flow, task, TaskError::revoked(), Dropper::Caller);
+        }
+        for flow in self.backlog.lanes.flows_of(lane) {
+            self.abandon_queue(flow, TaskError::revoked);
+        }
+        self.backlog.lanes.interrupt_running(lane, &mut self.effects);
+    }
+
+    fn abandon_queue(&mut self, flow: FlowId, error: impl Fn() -> TaskError) {
+        while let Some(task) = self.backlog.pop(flow) {
+            self.abandon(flow, task, error(), Dropper::Caller);
         }
     }
 
@@ -407,33 +645,35 @@ impl State {
     #[cold]
     fn expire_by(&mut self, now: Time) -> Sweep {
         if self.workers.earliest_expiry() <= now {
-            for task in self.workers.take_expired(now) {
-                self.abandon(task, ErrorKind::Expired.into(), Dropper::Helper);
+            let is_late = |it: &Assignment| it.task.expiry().is_some_and(|expiry| expiry <= now);
+            for assignment in self.workers.unassign_if(is_late) {
+                let (flow, task) = self.free_slot(assignment);
+                self.abandon(flow, task, ErrorKind::Expired.into(), Dropper::Helper);
             }
         }
-        self.sweep(Limit::Expiry, now, ErrorKind::Expired)
+        self.sweep(Watched::Expiries, now, ErrorKind::Expired)
     }
 
-    /// Sheds the tasks that have outwaited the target, if the pool is overloaded.
+    /// Sheds a lane's tasks that have outwaited the target, if it is overloaded.
     #[inline(always)]
-    pub fn shed(&mut self, now: &Now) -> Sweep {
-        let cutoff =
-            self.config.shed_delay.and_then(|target| self.backlog.shedding_cutoff(target, now));
-        cutoff.map_or(Sweep::Done, |cutoff| self.sweep(Limit::Age, cutoff, ErrorKind::Shed))
+    pub fn shed(&mut self, lane: LaneId, now: &Now) -> Sweep {
+        let cutoff = self.backlog.shedding_cutoff(lane, now);
+        cutoff
+            .map_or(Sweep::Done, |cutoff| self.sweep(Watched::Ages(lane), cutoff, ErrorKind::Shed))
     }
 
     #[cold]
-    fn sweep(&mut self, limit: Limit, cutoff: Time, reason: ErrorKind) -> Sweep {
-        for overdue in self.backlog.take_overdue(limit, cutoff) {
+    fn sweep(&mut self, watched: Watched, cutoff: Time, reason: ErrorKind) -> Sweep {
+        for (flow, overdue) in self.backlog.take_overdue(watched, cutoff) {
             let task = match overdue {
                 Overdue::Queued(task) => task,
                 Overdue::Waiting(waiter) => {
-                    self.accept_waiter(waiter).expect("a permit has no time")
+                    self.accept_waiter(flow, waiter).expect("a permit has no time")
                 }
             };
-            self.abandon(task, reason.into(), Dropper::Helper);
+            self.abandon(flow, task, reason.into(), Dropper::Helper);
         }
-        if self.backlog.earliest(limit) <= cutoff { Sweep::Unfinished } else { Sweep::Done }
+        if self.backlog.earliest(watched) <= cutoff { Sweep::Unfinished } else { Sweep::Done }
     }
 
     pub fn count_spawn_failure(&mut self, error: &SpawnError) {
@@ -449,10 +689,12 @@ impl State {
         self.workers.note_failure();
         if self.workers.threads() == 0 {
             let error = || TaskError::spawn_failed(error.clone());
-            while let Some(task) = self.backlog.pop() {
-                self.abandon(task, error(), Dropper::Caller);
+            let lanes = &self.backlog.lanes;
+            let unpaused = lanes.flows().filter(|flow| !lanes.rules(flow.lane).is_paused);
+            for flow in unpaused.collect::<Vec<_>>() {
+                self.abandon_queue(flow, error);
+                self.refuse_waiters(flow, AtShutdown::Resolve, error);
             }
-            self.refuse_waiters(AtShutdown::Resolve, error);
         }
     }
 
@@ -468,10 +710,17 @@ impl State {
         self.admit_waiters();
         self.lifecycle.advance(to);
         let keeps = if to == RunState::Shutdown { AtShutdown::Keep } else { AtShutdown::Resolve };
-        self.refuse_waiters(keeps, || ErrorKind::ShutDown.into());
+        for flow in self.backlog.lanes.flows().collect::<Vec<_>>() {
+            self.refuse_waiters(flow, keeps, || ErrorKind::ShutDown.into());
+        }
+        self.backlog.lanes.close();
+        if to == RunState::Shutdown {
+            self.backlog.lanes.resume_all(&mut self.effects);
+        }
         let is_kept = |timer: &Task| [keeps, timer.class().at_shutdown] == [AtShutdown::Keep; 2];
         for timer in self.timers.remove_unless(is_kept) {
-            self.abandon(timer, ErrorKind::ShutDown.into(), Dropper::Caller);
+            let flow = self.unpin(&timer);
+            self.abandon(flow, timer, ErrorKind::ShutDown.into(), Dropper::Caller);
         }
     }
 
@@ -481,6 +730,9 @@ impl State {
     pub fn reconcile(&mut self) {
         if self.backlog.waiting() > 0 {
             self.admit_waiters();
+        }
+        if self.backlog.lanes.needs_tidying() {
+            self.tidy_lanes();
         }
         // A pool that is running with all the threads that it may have is the usual case.
         if self.workers.threads() != self.limits.max || !self.lifecycle.is_running() {
@@ -492,7 +744,7 @@ impl State {
         if self.alarm.is_alive() {
             self.set_alarm();
         }
-        if self.backlog.len() > 0 {
+        if self.ready() > 0 {
             self.workers.wake_searcher(self.config.wake_order, &mut self.effects);
         }
     }
@@ -508,6 +760,15 @@ impl State {
         self.workers.wake_searcher(self.config.wake_order, &mut self.effects);
     }
 
+    fn tidy_lanes(&mut self) {
+        let lanes = self.backlog.lanes.count_lanes();
+        self.backlog.tidy(&mut self.effects);
+        if self.backlog.lanes.count_lanes() != lanes {
+            self.set_limits();
+            self.admit_waiters();
+        }
+    }
+
     fn fit_threads(&mut self) {
         if self.has_surplus() {
             self.hand_off();
@@ -518,8 +779,12 @@ impl State {
             }
         }
         // One thread starts at a time. Recording its start comes back here for the next.
-        let wants_thread = self.limits.wants_thread(self.load(), self.has_room_for_waiter());
-        if wants_thread && self.workers.may_spawn() {
+        let load = self.load();
+        let is_stranded = match self.is_shared() {
+            true => load.backlog > load.free && self.backlog.lanes.insists(self.vacant()),
+            false => self.has_room_for_waiter(),
+        };
+        if self.limits.wants_thread(load, is_stranded) && self.workers.may_spawn() {
             self.effects.push(Effect::Spawn(self.workers.reserve(Purpose::Spare)));
         }
         if self.is_deserted() && !self.alarm.is_alive() {
@@ -528,7 +793,9 @@ impl State {
     }
 
     fn announce_any_rest(&mut self, awaited_since: Time) {
-        let has_work = self.backlog.len() > 0 || self.timers.next_due() <= awaited_since;
+        let pending =
+            if self.is_shared() { self.backlog.lanes.pending() } else { self.backlog.len() };
+        let has_work = pending > 0 || self.timers.next_due() <= awaited_since;
         if !has_work && self.workers.is_at_rest() {
             self.backlog.trim(&mut self.effects);
             self.lifecycle.announce_rest(&mut self.effects);

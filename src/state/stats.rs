@@ -1,5 +1,7 @@
 //! Counting what becomes of tasks.
 
+use std::time::Duration;
+
 use crate::base::error::ErrorKind;
 use crate::task::work::Ending;
 
@@ -79,6 +81,74 @@ impl Stats {
     }
 }
 
+/// A lane's gauges, and its counters since it was built. They mean what those of [`Stats`] do, which include them.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let lane = pool.lane("reports").build()?;
+/// lane.submit(|| ())?.join()?;
+/// assert_eq!((lane.stats().completed, pool.stats().completed), (1, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaneStats {
+    /// Tasks running on workers.
+    pub active: usize,
+    /// Tasks that use the lane's capacity, those held back by a limit or a pause included.
+    pub queued: usize,
+    /// Calls, and timers that are due, waiting for room.
+    pub waiting: usize,
+    /// Keys that a task, timer, waiter or permit uses.
+    pub keys: usize,
+    /// Tasks that the lane took on.
+    pub accepted: u64,
+    /// Tasks that returned normally, interrupted or not.
+    pub completed: u64,
+    /// Tasks that panicked.
+    pub panicked: u64,
+    /// Tasks cancelled before they started.
+    pub cancelled: u64,
+    /// Tasks thrown out by the overflow policy, or because no thread could start.
+    pub discarded: u64,
+    /// Tasks that did not start in the time allowed.
+    pub expired: u64,
+    /// Tasks shed under overload.
+    pub shed: u64,
+    /// Tasks that a shutdown resolved or returned.
+    pub drained: u64,
+    /// Submissions that ended in an error. They are not in `accepted`.
+    pub rejected: u64,
+    /// Tasks that their submitter ran. They are in no other counter.
+    pub caller_runs: u64,
+    /// Calls that found no room, whether they then waited, failed, ran in place or discarded a task.
+    pub saturated: u64,
+    /// The time that its tasks have run, added up, those still running included.
+    pub busy_time: Duration,
+}
+
+impl LaneStats {
+    /// Every counter, by its field's name.
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 11] {
+        macro_rules! named {
+            ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
+        }
+        named![
+            accepted,
+            completed,
+            panicked,
+            cancelled,
+            discarded,
+            expired,
+            shed,
+            drained,
+            rejected,
+            caller_runs,
+            saturated
+        ]
+    }
+}
+
 /// Something that a counter counts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Count {
@@ -105,7 +175,7 @@ impl Counters {
             Count::Accepted => &mut stats.accepted,
             Count::Ended(Ending::Returned) => &mut stats.completed,
             Count::Ended(Ending::Panicked) => &mut stats.panicked,
-            Count::Unrun(ErrorKind::Cancelled) => &mut stats.cancelled,
+            Count::Unrun(ErrorKind::Cancelled | ErrorKind::WouldDeadlock) => &mut stats.cancelled,
             Count::Unrun(ErrorKind::Discarded | ErrorKind::SpawnFailed) => &mut stats.discarded,
             Count::Unrun(ErrorKind::Expired) => &mut stats.expired,
             Count::Unrun(ErrorKind::Shed) => &mut stats.shed,
@@ -118,6 +188,25 @@ impl Counters {
             Count::Saturated => &mut stats.saturated,
             Count::SpawnFailure => &mut stats.spawn_failures,
         } += 1;
+    }
+
+    pub fn of_lane(&self) -> LaneStats {
+        macro_rules! copied {
+            ($($field:ident),*) => { LaneStats { $($field: self.0.$field,)* ..LaneStats::default() } };
+        }
+        copied![
+            accepted,
+            completed,
+            panicked,
+            cancelled,
+            discarded,
+            expired,
+            shed,
+            drained,
+            rejected,
+            caller_runs,
+            saturated
+        ]
     }
 
     /// These counts, with those of tasks that have ended from `endings`.

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use super::backlog::Watched;
 use super::effects::Effect;
 use super::pool::{State, Sweep};
-use super::stats::Count;
 use super::waiters::Waiter;
 use super::workers::{Phase, Purpose};
 use crate::base::clock::{Clock, Now, Time};
 use crate::base::config::{Config, Growth};
-use crate::queue::Limit;
+use crate::base::flow::FlowId;
 use crate::support::{HOUR, MS};
 use crate::task::label::{Class, Label};
 use crate::task::record::{Storable, Task};
@@ -28,8 +28,7 @@ fn task(mut label: Label) -> Task {
 }
 
 fn accept(state: &mut State, label: Label) {
-    state.counters.add(Count::Accepted);
-    state.enqueue(task(label));
+    state.accept(FlowId::OWN, task(label));
 }
 
 /// A pool with workers in these phases, and so many queued tasks. The workers' ids count from 0.
@@ -59,13 +58,13 @@ fn a_task_stays_in_the_queue_for_a_free_worker_until_another_would_overtake_it()
         );
         assert_eq!(state.workers.get(0).phase(), phase);
     }
-    assert_eq!(state.workers.unassign(0, Phase::Busy).unwrap().class().priority, 0);
+    assert_eq!(state.workers.unassign(0, Phase::Busy).unwrap().task.class().priority, 0);
 }
 
 #[test]
 fn a_waiter_is_not_accepted_before_there_is_a_thread() {
     let mut state = staged(config(1, 1), [], 0);
-    state.backlog.add_waiter(Waiter::Detached(task(Label::default())));
+    state.backlog.add_waiter(FlowId::OWN, Waiter::Detached(task(Label::default())));
     state.reconcile();
     assert_eq!((state.stats().waiting, state.stats().accepted), (1, 0));
     assert!(matches!(state.effects.take().1[..], [Effect::Spawn(0)]));
@@ -105,7 +104,7 @@ fn tasks_expire_in_batches_and_in_time_whatever_their_order() {
         assert_eq!((state.stats().expired as usize, state.backlog.len()), (due, 20_000 - due));
         assert!(batches > 1);
     }
-    assert_eq!(state.backlog.earliest(Limit::Expiry), Time::NEVER);
+    assert_eq!(state.backlog.earliest(Watched::Expiries), Time::NEVER);
 }
 
 #[test]
@@ -115,7 +114,7 @@ fn the_times_of_tasks_that_have_gone_are_forgotten_once_the_queue_is_empty() {
         accept(&mut state, Label { expiry: Some(Time::ZERO + HOUR), ..Label::default() });
         state.backlog.forget_times();
         assert_eq!(state.next_alarm(), Time::ZERO + HOUR);
-        state.backlog.pop();
+        state.backlog.pop(FlowId::OWN);
         state.backlog.forget_times();
         assert_eq!(state.next_alarm(), Time::NEVER);
     }
@@ -136,7 +135,7 @@ fn sampling_starts_when_a_task_has_no_worker() {
 fn tasks_that_return_or_panic_both_count_as_progress() {
     for (ending, target) in [(None, 2), (Some(Ending::Returned), 1), (Some(Ending::Panicked), 1)] {
         let mut state = staged(adaptive(), [Phase::Busy], 1);
-        state.note_saturation();
+        state.note_saturation(FlowId::OWN);
         at(Duration::ZERO, |now| state.resize(now, &mut None));
         ending.into_iter().for_each(|ending| state.head_mut().count(ending));
         at(100 * MS, |now| state.resize(now, &mut None));

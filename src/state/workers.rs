@@ -31,10 +31,12 @@ use super::effects::{Effect, Effects};
 use crate::base::clock::Time;
 use crate::base::config::WakeOrder;
 use crate::base::context::WorkerId;
+use crate::base::flow::FlowId;
 use crate::base::lateness::Lateness;
 use crate::base::parker::Parker;
 use crate::base::sync::thread::JoinHandle;
 use crate::policy::admission::Load;
+use crate::policy::dispatch::Slot;
 use crate::task::cell::Place;
 use crate::task::record::Task;
 
@@ -59,13 +61,25 @@ pub(crate) enum Phase {
     Exiting,
 }
 
+/// A task that has left its queue for a worker. In a pool that has lanes, it has a slot.
+pub(crate) struct Assignment {
+    pub task: Task,
+    pub slot: Option<Slot>,
+}
+
+impl Assignment {
+    pub fn flow(&self) -> FlowId {
+        self.slot.as_ref().map_or(FlowId::OWN, |slot| slot.flow)
+    }
+}
+
 pub(crate) struct Worker {
     phase: Phase,
     /// The number in the thread's name.
     number: u64,
     /// Also tells this worker from an earlier one with its id.
     parker: Arc<Parker>,
-    assigned: Option<Task>,
+    assigned: Option<Assignment>,
     idle_since: Option<Time>,
     thread: Option<JoinHandle<()>>,
     /// Where the system reports its CPU times, if the pool sizes itself.
@@ -143,6 +157,12 @@ impl Workers {
         self.census.busy
     }
 
+    /// Workers that have a task, started or not.
+    #[inline(always)]
+    pub fn occupied(&self) -> usize {
+        self.census.busy + self.census.assigned
+    }
+
     /// Tasks that workers have started and not finished.
     pub fn active(&self) -> usize {
         self.census.busy + self.nested
@@ -205,15 +225,16 @@ impl Workers {
     }
 
     /// Gives a worker its next task. The caller sees to it that the worker wakes.
-    pub fn assign(&mut self, id: WorkerId, task: Task) {
+    pub fn assign(&mut self, id: WorkerId, assignment: Assignment) {
+        let task = &assignment.task;
         self.enter(id, Phase::Assigned);
         task.file_under(Place::Assigned, id as u64);
         self.earliest_expiry = self.earliest_expiry.into_iter().chain(task.expiry()).min();
-        self.table[id].assigned = Some(task);
+        self.table[id].assigned = Some(assignment);
     }
 
     /// Takes the task that a worker has been given, and moves the worker to `then`.
-    pub fn unassign(&mut self, id: WorkerId, then: Phase) -> Option<Task> {
+    pub fn unassign(&mut self, id: WorkerId, then: Phase) -> Option<Assignment> {
         self.table[id].assigned.take().inspect(|_| self.enter(id, then))
     }
 
@@ -222,14 +243,15 @@ impl Workers {
         self.earliest_expiry.unwrap_or(Time::NEVER)
     }
 
-    /// Takes back the assigned tasks that have expired.
-    pub fn take_expired(&mut self, now: Time) -> Vec<Task> {
-        let expiry = |(id, worker): (_, &Worker)| Some((worker.assigned.as_ref()?.expiry()?, id));
-        let (late, rest): (Vec<_>, Vec<_>) =
-            self.table.iter().filter_map(expiry).partition(|&(expiry, _)| expiry <= now);
-        self.earliest_expiry = rest.into_iter().map(|(expiry, _)| expiry).min();
+    /// Takes back the assigned tasks that `choose` picks.
+    pub fn unassign_if(&mut self, choose: impl Fn(&Assignment) -> bool) -> Vec<Assignment> {
+        let is_chosen = |worker: &Worker| worker.assigned.as_ref().is_some_and(&choose);
+        let ids: Vec<_> = self.iter().filter(|it| is_chosen(it.1)).map(|(id, _)| id).collect();
         // Each is on its way already, so it will look at the queue unprompted.
-        late.into_iter().filter_map(|(_, id)| self.unassign(id, Phase::Arriving)).collect()
+        let taken = ids.into_iter().filter_map(|id| self.unassign(id, Phase::Arriving)).collect();
+        self.earliest_expiry =
+            self.iter().filter_map(|it| it.1.assigned.as_ref()?.task.expiry()).min();
+        taken
     }
 
     pub fn begin_nested(&mut self) {

@@ -9,7 +9,7 @@ use super::in_order::InOrder;
 use super::task_set::{Numbered, TaskSet};
 use crate::base::clock::Time;
 use crate::base::error::{ErrorKind, TaskError};
-use crate::engine::submit::WhenFull;
+use crate::engine::admit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{TaskHandle, cancel_all};
 use crate::task::home::Home;
@@ -31,7 +31,7 @@ impl PoolHandle {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.invoke_all_timeout(tasks, Duration::MAX).into_iter().map(TaskHandle::join).collect()
+        self.task().invoke_all(tasks)
     }
 
     /// [`invoke_all`](Self::invoke_all) with one time limit for submitting and waiting.
@@ -51,18 +51,7 @@ impl PoolHandle {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let deadline = self.engine.clock().after(timeout);
-        let (mut pending, template) = (InOrder::new(), self.task());
-        pending
-            .handles
-            .extend(tasks.into_iter().map(|task| template.clone().launch_before(deadline, task)));
-        let mut handles = Vec::with_capacity(pending.handles.len());
-        while pending.wait_for_first(deadline) {
-            handles.extend(pending.pop());
-        }
-        cancel_all(pending.handles.iter());
-        handles.extend(pending.handles.drain(..));
-        handles
+        self.task().invoke_all_timeout(tasks, timeout)
     }
 
     /// Gives the first `Ok` that any closure returns, and [cancels](TaskHandle::cancel) the rest.
@@ -124,6 +113,38 @@ impl PoolHandle {
 }
 
 impl TaskBuilder<'_> {
+    /// As [`PoolHandle::invoke_all`]. The options apply to each task.
+    pub fn invoke_all<F, T>(self, tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, TaskError>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.invoke_all_timeout(tasks, Duration::MAX).into_iter().map(TaskHandle::join).collect()
+    }
+
+    fn invoke_all_timeout<F, T>(
+        self,
+        tasks: impl IntoIterator<Item = F>,
+        timeout: Duration,
+    ) -> Vec<TaskHandle<T>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let deadline = self.pool.engine.clock().after(timeout);
+        let mut pending = InOrder::new();
+        pending
+            .handles
+            .extend(tasks.into_iter().map(|task| self.clone().launch_before(deadline, task)));
+        let mut handles = Vec::with_capacity(pending.handles.len());
+        while pending.wait_for_first(deadline) {
+            handles.extend(pending.pop());
+        }
+        cancel_all(pending.handles.iter());
+        handles.extend(pending.handles.drain(..));
+        handles
+    }
+
     fn launch_before<F, T>(self, deadline: Time, task: F) -> TaskHandle<T>
     where
         F: FnOnce() -> T + Send + 'static,

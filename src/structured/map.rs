@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::in_order::InOrder;
 use super::task_set::TaskSet;
 use crate::base::error::TaskError;
-use crate::engine::submit::WhenFull;
+use crate::engine::admit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::label::Kind;
@@ -33,9 +33,20 @@ impl PoolHandle {
         F: Fn(I::Item) -> T + Send + Sync + 'static,
         T: Send + 'static,
     {
-        let (pool, function) = (self.clone(), Arc::new(function));
-        let options = self.task().options;
-        Map::new(self, input.into_iter(), move |item| {
+        self.task().map(input, function)
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// As [`PoolHandle::map`]. The options apply to each item's task.
+    pub fn map<I, F, T>(self, input: I, function: F) -> Map<'static, I::IntoIter, T>
+    where
+        I: IntoIterator<Item: Send + 'static>,
+        F: Fn(I::Item) -> T + Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let (pool, options, function) = (self.pool.clone(), self.options, Arc::new(function));
+        Map::new(self.pool, input.into_iter(), move |item| {
             let function = function.clone();
             TaskBuilder { pool: &pool, options: options.clone() }.launch(
                 Kind::Structured,

@@ -8,8 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::label::Name;
 use crate::base::contain::dispose;
-use crate::base::error::{ErrorKind, TaskError};
+use crate::base::error::TaskError;
 use crate::base::event::Event;
+use crate::base::flow::FlowId;
 use crate::base::lock::Mutex;
 use crate::base::sync::{AtomicU8, AtomicU64, MODELLED, Ordering};
 
@@ -52,7 +53,7 @@ impl Interest {
     const ALL: [Self; 3] = [Self::Wanted, Self::FailureOnly, Self::Unwanted];
 
     fn in_this<T>(self, outcome: &Result<T, TaskError>) -> Self {
-        let failed = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Cancelled);
+        let failed = outcome.as_ref().is_err_and(|error| !error.was_asked_for());
         if self == Self::FailureOnly && !failed { Self::Unwanted } else { self }
     }
 }
@@ -65,6 +66,7 @@ pub(crate) struct Header {
     pub priority: i32,
     /// Where in its place the task is.
     key: AtomicU64,
+    flow: AtomicU64,
     /// Set once the outcome is stored and counted, and the captures are gone.
     pub done: Event,
     rare: OnceLock<Box<Rare>>,
@@ -87,6 +89,17 @@ impl Header {
     #[inline]
     pub fn key(&self) -> u64 {
         self.key.load(Ordering::Relaxed)
+    }
+
+    /// Of a task whose place is from `Timer` to `Assigned`.
+    #[inline]
+    pub fn flow(&self) -> FlowId {
+        FlowId::from_bits(self.flow.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub fn set_flow(&self, flow: FlowId) {
+        self.flow.store(flow.to_bits(), Ordering::Relaxed);
     }
 
     #[inline]
@@ -155,6 +168,7 @@ impl<T> Cell<T> {
             interest: AtomicU8::new(interest as u8),
             priority,
             key: AtomicU64::new(0),
+            flow: AtomicU64::new(FlowId::OWN.to_bits()),
             done: Event::default(),
             rare: OnceLock::new(),
         };

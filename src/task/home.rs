@@ -8,6 +8,7 @@ use crate::base::clock::{Clock, Time};
 use crate::base::contain::Payload;
 use crate::base::context::PoolId;
 use crate::base::error::TaskError;
+use crate::base::event::Event;
 
 /// What a cancellation achieved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,10 +26,21 @@ pub enum Cancel {
 /// What came of [`Home::help`].
 pub(crate) enum Help {
     Ran,
+    /// It ran a task that was ahead in the same sequence. Offer again.
+    RanAnother,
     /// The task is some other thread's to run.
     NotNeeded,
     /// The task is a timer. Offer again at this time.
     NotBefore(Time),
+    /// Offer again when the event is set.
+    Held(Hold, Arc<Event>),
+}
+
+/// What holds a task back.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hold {
+    Lane,
+    Key,
 }
 
 /// What a handle or a `Job` needs from the pool that accepted its task.

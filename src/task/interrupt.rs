@@ -101,7 +101,7 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
 pub struct Guard {
     callback: Arc<Callback>,
     surroundings: Surroundings,
-    watches: [Watch; 2],
+    watches: [Watch; 3],
 }
 
 struct Callback {

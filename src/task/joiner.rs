@@ -1,10 +1,11 @@
 //! Waiting for tasks on a thread that they may be waiting for: it runs them, and no others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::task::{Poll, Waker};
 
 use super::cell::Header;
-use super::home::{Help, Home};
+use super::held::HeldBack;
+use super::home::{Help, Hold, Home};
 use crate::base::clock::{Clock, Time};
 use crate::base::context;
 use crate::base::event::{self, Watch};
@@ -33,6 +34,10 @@ pub(crate) struct Joiner {
     next: u64,
     /// The timers among the others, by when to offer again.
     timers: BTreeSet<(Time, u64)>,
+    /// Those that a limit or a pause holds back.
+    held: HeldBack<u64>,
+    /// Those to offer again now, with what held them all.
+    retries: Option<(Hold, VecDeque<u64>)>,
 }
 
 /// What a thread does next, while it waits.
@@ -49,6 +54,7 @@ impl Joiner {
             *self = Self { thread: Some(thread::current().id()), ..Self::default() };
         }
         let (parker, waker) = event::parker();
+        self.held.wake_with(&waker);
         while group.poll(&waker).is_pending() {
             if clock.has_passed(deadline) {
                 return false;
@@ -62,15 +68,46 @@ impl Joiner {
     }
 
     fn help_one(&mut self, group: &impl Group) -> Next {
-        while let Some(member) = self.due_timer(group).or_else(|| group.member_from(self.next)) {
+        loop {
+            let retry = self.next_retry(group);
+            let was_held = self.retries.as_ref().filter(|_| retry.is_some()).map(|it| it.0);
+            let member = retry.or_else(|| self.due_timer(group));
+            let Some(member) = member.or_else(|| group.member_from(self.next)) else { break };
             self.next = self.next.max(member.number + 1);
             match member.home.help(member.task) {
                 Help::Ran => return Next::Poll,
+                Help::RanAnother => {
+                    self.retries
+                        .get_or_insert((Hold::Key, VecDeque::new()))
+                        .1
+                        .push_front(member.number);
+                    return Next::Poll;
+                }
                 Help::NotNeeded => {}
                 Help::NotBefore(due) => _ = self.timers.insert((due, member.number)),
+                Help::Held(hold, event) => {
+                    // What still holds the first holds the others too, so they need not ask.
+                    let others = self.retries.take_if(|_| was_held == Some(hold));
+                    let mut numbers = others.map_or(VecDeque::new(), |(_, numbers)| numbers);
+                    numbers.push_front(member.number);
+                    self.held.add(hold, event, numbers);
+                }
             }
         }
         Next::SleepUntil(self.timers.first().map_or(Time::NEVER, |&(due, _)| due))
+    }
+
+    fn next_retry<'a>(&mut self, group: &'a impl Group) -> Option<Member<'a>> {
+        loop {
+            let Some(number) = self.retries.as_mut().and_then(|it| it.1.pop_front()) else {
+                self.retries = None;
+                self.retries = Some(self.held.take_released()?);
+                continue;
+            };
+            if let Some(member) = group.member_from(number).filter(|it| it.number == number) {
+                return Some(member);
+            }
+        }
     }
 
     fn due_timer<'a>(&mut self, group: &'a impl Group) -> Option<Member<'a>> {

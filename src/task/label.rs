@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, str};
 
+use super::route::Route;
 use crate::base::clock::Time;
 use crate::base::span::Span;
 
@@ -54,6 +55,8 @@ pub(crate) struct Options {
     pub label: Label,
     /// Until that time has begun to run.
     pub start_within: Option<Duration>,
+    /// `None` for the pool's own lane.
+    pub route: Option<Route>,
 }
 
 impl Options {

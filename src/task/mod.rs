@@ -2,6 +2,7 @@
 
 pub(crate) mod cell;
 pub(crate) mod handle;
+mod held;
 pub(crate) mod home;
 pub mod interrupt;
 pub(crate) mod job;
@@ -9,5 +10,6 @@ pub(crate) mod joiner;
 pub(crate) mod label;
 #[allow(unsafe_code)]
 pub(crate) mod record;
+pub(crate) mod route;
 pub(crate) mod surroundings;
 pub(crate) mod work;

@@ -12,11 +12,13 @@ use crate::base::sync::per_thread;
 pub(super) struct Surroundings {
     /// Set by `shutdown_now`. Plain tasks have no other interrupt, so they need no set-up each.
     stop: Option<Arc<Event>>,
+    /// Set by the lane's `cancel_all`.
+    lane: Option<Arc<Event>>,
     task: Option<Arc<dyn AnyCell>>,
 }
 
 per_thread! {
-    static CURRENT: RefCell<Surroundings> = RefCell::new(Surroundings { stop: None, task: None });
+    static CURRENT: RefCell<Surroundings> = RefCell::new(Surroundings { stop: None, lane: None, task: None });
 }
 
 impl Surroundings {
@@ -25,14 +27,18 @@ impl Surroundings {
     }
 
     /// The events that interrupt this code.
-    pub fn sources(&self) -> [Option<&Event>; 2] {
-        [self.stop.as_deref(), self.task.as_ref().map(|task| task.header().interrupt())]
+    pub fn sources(&self) -> [Option<&Event>; 3] {
+        [
+            self.stop.as_deref(),
+            self.lane.as_deref(),
+            self.task.as_ref().map(|task| task.header().interrupt()),
+        ]
     }
 }
 
 pub(super) fn interrupted() -> bool {
-    edit(|Surroundings { stop, task }| {
-        stop.as_deref().is_some_and(Event::is_set)
+    edit(|Surroundings { stop, lane, task }| {
+        [stop, lane].into_iter().flatten().any(|event| event.is_set())
             || task.as_ref().is_some_and(|task| task.header().is_interrupted())
     })
 }
@@ -45,7 +51,8 @@ fn edit<R: Default>(change: impl FnOnce(&mut Surroundings) -> R) -> R {
 
 /// Runs `code`, which must not unwind, out of reach of any interrupt but `stop`.
 pub(crate) fn afresh<R>(stop: Option<Arc<Event>>, code: impl FnOnce() -> R) -> R {
-    let outer = edit(|current| mem::replace(current, Surroundings { stop, task: None }));
+    let outer =
+        edit(|current| mem::replace(current, Surroundings { stop, lane: None, task: None }));
     let result = code();
     edit(|current| mem::replace(current, outer));
     result
@@ -61,4 +68,10 @@ pub(crate) fn enter_task(task: Arc<dyn AnyCell>) {
 #[inline]
 pub(crate) fn leave_task() -> Option<Arc<dyn AnyCell>> {
     edit(|current| current.task.take())
+}
+
+/// Puts this thread within reach of a lane's interrupt, or out of it again.
+#[inline]
+pub(crate) fn swap_lane(interrupt: &mut Option<Arc<Event>>) {
+    edit(|current| mem::swap(&mut current.lane, interrupt));
 }

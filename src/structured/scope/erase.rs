@@ -21,7 +21,8 @@ use std::sync::Arc;
 use super::members::Members;
 use crate::base::contain::catch;
 use crate::base::error::TaskError;
-use crate::engine::submit::{self, WhenFull};
+use crate::engine::admit::WhenFull;
+use crate::engine::submit;
 use crate::pool::PoolHandle;
 use crate::task::cell::{AnyCell, Interest, Yields};
 use crate::task::handle::{OnDrop, TaskHandle};
@@ -32,6 +33,8 @@ use crate::task::work::{Ending, Tracked};
 /// Submits tasks that may borrow. Made by [`PoolHandle::scope`], with the lifetimes of [`std::thread::Scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     pub(super) pool: PoolHandle,
+    /// What each of its tasks starts from.
+    pub(super) options: Options,
     members: Members,
     scope: PhantomData<&'scope mut &'scope ()>,
     env: PhantomData<&'env mut &'env ()>,
@@ -39,10 +42,12 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 pub(super) fn enter<'env, R>(
     pool: &PoolHandle,
+    options: Options,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> Result<R, TaskError> {
     let scope = Scope {
         pool: pool.clone(),
+        options,
         members: Members::default(),
         scope: PhantomData,
         env: PhantomData,

@@ -6,7 +6,7 @@ use std::task::{Poll, Waker};
 
 use crate::base::clock::Time;
 use crate::base::context;
-use crate::base::error::{ErrorKind, TaskError};
+use crate::base::error::TaskError;
 use crate::base::event::Watch;
 use crate::base::lock::Mutex;
 use crate::task::cell::{AnyCell, Interest};
@@ -68,8 +68,7 @@ impl Members {
             all.ended.sort_unstable_by_key(|(number, _)| *number);
             for (_, cell) in all.ended {
                 let Some(error) = cell.relinquish(Interest::Unwanted) else { continue };
-                let cancelled =
-                    error.kind() == ErrorKind::Cancelled || cell.header().is_interrupted();
+                let cancelled = error.was_asked_for() || cell.header().is_interrupted();
                 if body == Ending::Returned && first.is_none() && !cancelled {
                     first = Some(error);
                 } else if let Some(payload) = error.into_panic() {

@@ -16,10 +16,12 @@ pub use erase::Scope;
 use super::map::Map;
 use crate::base::clock::Time;
 use crate::base::error::TaskError;
-use crate::engine::submit::WhenFull;
+use crate::engine::admit::WhenFull;
+use crate::engine::submit;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::TaskHandle;
 use crate::task::home::Cancel;
+use crate::task::label::Options;
 
 impl PoolHandle {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from the caller.
@@ -52,7 +54,25 @@ impl PoolHandle {
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     {
-        erase::enter(self, body)
+        erase::enter(self, Options::default(), body)
+    }
+}
+
+impl TaskBuilder<'_> {
+    /// As [`PoolHandle::scope`]. The options apply to each of the scope's tasks.
+    ///
+    /// # Errors
+    ///
+    /// If a task that nobody joined or cancelled did not complete.
+    ///
+    /// # Panics
+    ///
+    /// If `body` panics, once the tasks have ended.
+    pub fn scope<'env, F, R>(self, body: F) -> Result<R, TaskError>
+    where
+        F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    {
+        erase::enter(self.pool, self.options, body)
     }
 }
 
@@ -70,7 +90,9 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     /// Starts a submission with options.
     #[track_caller]
     pub fn task(&'scope self) -> ScopedTaskBuilder<'scope, 'env> {
-        ScopedTaskBuilder { scope: self, inner: self.pool.task() }
+        let mut options = self.options.clone();
+        submit::note_origin(&self.pool.engine, &mut options.label);
+        ScopedTaskBuilder { scope: self, inner: TaskBuilder { pool: &self.pool, options } }
     }
 
     /// As [`PoolHandle::map`], but the items, the function and the results may borrow.
@@ -89,7 +111,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         F: Fn(I::Item) -> T + Send + Sync + 'scope,
         T: Send + 'scope,
     {
-        let (function, options) = (Arc::new(function), self.pool.task().options);
+        let (function, options) = (Arc::new(function), self.task().inner.options);
         Map::new(&self.pool, input.into_iter(), move |item| {
             let function = function.clone();
             self.launch(options.clone(), move || function(item), WhenFull::LeaveWaiting)

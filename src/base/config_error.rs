@@ -1,0 +1,82 @@
+//! Why the settings of a pool or a lane were refused.
+
+use std::error::Error;
+use std::fmt;
+
+/// Settings that contradict each other. The message names the fields and the cure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError(Fault);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    NoThreads,
+    CoreAboveMax { core: usize, max: usize },
+    InstantCoreTimeout,
+    UnreachableMax { core: usize, max: usize },
+    NoWeight,
+    NoSlots { field: &'static str },
+    NoKeys { field: &'static str },
+    ReserveAboveLimit { reserved: usize, limit: usize },
+    AllReserved { reserved: usize, max: usize },
+}
+
+impl From<Fault> for ConfigError {
+    fn from(fault: Fault) -> Self {
+        Self(fault)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Fault::NoThreads => {
+                f.write_str("max_threads is 0, so no task could run: set max_threads to at least 1")
+            }
+            Fault::CoreAboveMax { core, max } => write!(
+                f,
+                "core_threads ({core}) exceeds max_threads ({max}): \
+                 lower core_threads or raise max_threads"
+            ),
+            Fault::InstantCoreTimeout => f.write_str(
+                "core_timeout with a keep_alive of zero would end every thread after each task: \
+                 set a keep_alive above zero or turn core_timeout off",
+            ),
+            Fault::UnreachableMax { core, max } => write!(
+                f,
+                "max_threads ({max}) can never be reached from core_threads ({core}), because \
+                 growth is QueueFirst and an unbounded queue never fills: set a queue_capacity, \
+                 set growth to ThreadsFirst, or make core_threads equal max_threads"
+            ),
+            Fault::NoWeight => {
+                f.write_str("weight is 0, so the lane would get no time: set weight to at least 1")
+            }
+            Fault::NoSlots { field } => write!(
+                f,
+                "{field} is 0, so no task could run: set {field} to at least 1, or pause the lane"
+            ),
+            Fault::NoKeys { field } => write!(
+                f,
+                "{field} is set on a lane without keys: make the lane with build_keyed, \
+                 or leave {field} out"
+            ),
+            Fault::ReserveAboveLimit { reserved, limit } => write!(
+                f,
+                "reserved_threads ({reserved}) exceeds max_active ({limit}): \
+                 lower reserved_threads or raise max_active"
+            ),
+            Fault::AllReserved { reserved, max } => write!(
+                f,
+                "the lanes' reserved_threads ({reserved} in all) leave other tasks none of \
+                 max_threads ({max}): lower reserved_threads or raise max_threads"
+            ),
+        }
+    }
+}
+
+impl Error for ConfigError {}
+
+impl From<ConfigError> for std::io::Error {
+    fn from(error: ConfigError) -> Self {
+        Self::new(std::io::ErrorKind::InvalidInput, error)
+    }
+}

@@ -1,0 +1,298 @@
+//! Whose turn it is, among members that share the workers' time by weight.
+//!
+//! This is start-time fair queuing. Each member has a *tag*, the time that it has had over its
+//! weight, and the lowest tag goes next. Four things are added:
+//!
+//! - Tags grow while tasks run, so nobody has to guess a task's length.
+//! - They grow only while someone waits. Time that nobody else wanted is not held against a member.
+//! - A member that comes back owing nothing is a *newcomer*, and goes before the *veterans*. It
+//!   takes turns with those that have waited longer, so a stream of newcomers starves nobody.
+//! - A member at its limit keeps the distance by which it was behind, but gains no more.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::{Index, IndexMut};
+
+use crate::base::clock::Time;
+use crate::base::table::Table;
+
+/// Nanoseconds times a stride. It cannot overflow.
+type Tag = u128;
+
+/// What a member wants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Claim {
+    None,
+    /// It has tasks, and a limit holds them back.
+    Held,
+    Ready,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Idle,
+    Held {
+        behind: Tag,
+    },
+    /// In a line, under this ticket. An entry with any other is stale.
+    Newcomer(u64),
+    Veteran(u64),
+    /// It has just had its turn, and is in neither line.
+    Served,
+}
+
+struct Member<T> {
+    tag: Tag,
+    /// What one nanosecond adds to the tag.
+    stride: u64,
+    running: u64,
+    /// The reading of `contended_for` up to which the tag is charged.
+    charged_to: u64,
+    standing: Standing,
+    value: T,
+}
+
+impl<T> Member<T> {
+    fn claim(&self) -> Claim {
+        match self.standing {
+            Standing::Idle => Claim::None,
+            Standing::Held { .. } => Claim::Held,
+            _ => Claim::Ready,
+        }
+    }
+
+    fn is_active(&self) -> bool {
+        self.running > 0 || self.claim() != Claim::None
+    }
+
+    #[inline]
+    fn charge(&mut self, contended_for: u64) {
+        let time = contended_for - std::mem::replace(&mut self.charged_to, contended_for);
+        self.tag += Tag::from(time.saturating_mul(self.running)) * Tag::from(self.stride);
+    }
+}
+
+fn stride(weight: u32) -> u64 {
+    (1 << 40) / u64::from(weight)
+}
+
+pub(super) struct Shares<T> {
+    members: Table<Member<T>>,
+    /// By a tag that is out of date, and so too low, if the member has been running.
+    veterans: BinaryHeap<Reverse<(Tag, u64, u32)>>,
+    newcomers: VecDeque<(u64, u32)>,
+    tickets: u64,
+    /// The tag of the veteran that was served last.
+    virtual_time: Tag,
+    served_newcomer: bool,
+    ready: usize,
+    active: usize,
+    /// The nanoseconds for which a member has been ready while another was active, up to `updated`.
+    contended_for: u64,
+    updated: Time,
+}
+
+impl<T> Default for Shares<T> {
+    fn default() -> Self {
+        Self {
+            members: Table::default(),
+            veterans: BinaryHeap::new(),
+            newcomers: VecDeque::new(),
+            tickets: 0,
+            virtual_time: 0,
+            served_newcomer: false,
+            ready: 0,
+            active: 0,
+            contended_for: 0,
+            updated: Time::ZERO,
+        }
+    }
+}
+
+impl<T> Shares<T> {
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn insert(&mut self, weight: u32, value: T) -> u32 {
+        let (stride, standing) = (stride(weight), Standing::Idle);
+        self.members.insert(Member { tag: 0, stride, running: 0, charged_to: 0, standing, value })
+    }
+
+    /// The member must not be active.
+    pub fn remove(&mut self, id: u32) -> T {
+        debug_assert!(!self.members[id].is_active());
+        self.members.remove(id).value
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
+        self.members.get_mut(id).map(|member| &mut member.value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.members.iter().map(|(id, member)| (id, &member.value))
+    }
+
+    pub fn set_weight(&mut self, id: u32, weight: u32, now: Time) {
+        self.edit(id, now, |member| member.stride = stride(weight));
+    }
+
+    /// The ready member whose turn it is.
+    #[inline]
+    pub fn next(&mut self, now: Time) -> Option<u32> {
+        self.advance(now);
+        match (self.first_newcomer(), self.first_veteran()) {
+            (Some((new, _)), Some((_, old, id))) if self.served_newcomer && old < new => Some(id),
+            (Some((_, id)), _) | (None, Some((_, _, id))) => Some(id),
+            (None, None) => None,
+        }
+    }
+
+    /// Uses up the turn of the member that `next` gave. Its claim must then be set again.
+    #[inline]
+    pub fn serve(&mut self, id: u32) {
+        let member = &mut self.members[id];
+        self.served_newcomer = matches!(member.standing, Standing::Newcomer(_));
+        if !self.served_newcomer {
+            self.virtual_time = member.tag;
+        }
+        // So that members take turns by weight even on a clock that stands still.
+        member.tag += Tag::from(member.stride);
+        member.standing = Standing::Served;
+    }
+
+    #[inline]
+    pub fn start(&mut self, id: u32, now: Time) {
+        self.edit(id, now, |member| member.running += 1);
+    }
+
+    #[inline]
+    pub fn finish(&mut self, id: u32, now: Time) {
+        self.edit(id, now, |member| member.running -= 1);
+    }
+
+    #[inline]
+    pub fn set_claim(&mut self, id: u32, claim: Claim, now: Time) {
+        let member = &self.members[id];
+        if member.claim() != claim || member.standing == Standing::Served {
+            self.change_claim(id, claim, now);
+        }
+    }
+
+    fn change_claim(&mut self, id: u32, claim: Claim, now: Time) {
+        let before = self.members[id].standing;
+        self.edit(id, now, |member| member.standing = Standing::Idle);
+        let mut tag = self.members[id].tag;
+        self.tickets += 1;
+        let standing = match (claim, before) {
+            (Claim::None, _) => return self.purge(),
+            (Claim::Held, Standing::Idle) => Standing::Held { behind: 0 },
+            (Claim::Held, _) => Standing::Held { behind: self.pace().saturating_sub(tag) },
+            (Claim::Ready, Standing::Idle) if tag <= self.virtual_time => {
+                tag = self.virtual_time;
+                self.newcomers.push_back((self.tickets, id));
+                Standing::Newcomer(self.tickets)
+            }
+            (Claim::Ready, _) => {
+                if let Standing::Held { behind } = before {
+                    tag = tag.max(self.pace().saturating_sub(behind));
+                }
+                self.veterans.push(Reverse((tag, self.tickets, id)));
+                Standing::Veteran(self.tickets)
+            }
+        };
+        self.edit(id, now, |member| (member.tag, member.standing) = (tag, standing));
+        self.purge();
+    }
+
+    /// Charges a member up to `now`, changes it, and keeps the counts right.
+    #[inline(always)]
+    fn edit(&mut self, id: u32, now: Time, change: impl FnOnce(&mut Member<T>)) {
+        self.advance(now);
+        let member = &mut self.members[id];
+        member.charge(self.contended_for);
+        self.ready -= usize::from(member.claim() == Claim::Ready);
+        self.active -= usize::from(member.is_active());
+        change(member);
+        self.ready += usize::from(member.claim() == Claim::Ready);
+        self.active += usize::from(member.is_active());
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, now: Time) {
+        if self.ready > 0 && self.active > 1 {
+            self.contended_for += now.nanos_since(self.updated);
+        }
+        self.updated = now;
+    }
+
+    /// How far the members that have a backlog have come.
+    fn pace(&mut self) -> Tag {
+        self.first_veteran().map_or(self.virtual_time, |(tag, ..)| tag)
+    }
+
+    #[inline]
+    fn first_newcomer(&mut self) -> Option<(u64, u32)> {
+        loop {
+            let &(ticket, id) = self.newcomers.front()?;
+            if stands(&self.members, id, Standing::Newcomer(ticket)) {
+                return Some((ticket, id));
+            }
+            self.newcomers.pop_front();
+        }
+    }
+
+    #[inline]
+    fn first_veteran(&mut self) -> Option<(Tag, u64, u32)> {
+        loop {
+            let &Reverse((tag, ticket, id)) = self.veterans.peek()?;
+            if !stands(&self.members, id, Standing::Veteran(ticket)) {
+                self.veterans.pop();
+                continue;
+            }
+            let member = &mut self.members[id];
+            member.charge(self.contended_for);
+            if member.tag == tag {
+                return Some((tag, ticket, id));
+            }
+            self.veterans.peek_mut()?.0.0 = member.tag;
+        }
+    }
+
+    /// Drops stale entries once they outnumber the others, and gives back what a crowd has left.
+    #[inline]
+    fn purge(&mut self) {
+        let Self { members, veterans, newcomers, .. } = self;
+        let wanted = 2 * self.ready + 16;
+        if veterans.len() + newcomers.len() > wanted {
+            veterans.retain(|it| stands(members, it.0.2, Standing::Veteran(it.0.1)));
+            newcomers.retain(|&(ticket, id)| stands(members, id, Standing::Newcomer(ticket)));
+        }
+        if veterans.capacity() + newcomers.capacity() > 8 * wanted {
+            veterans.shrink_to(wanted);
+            newcomers.shrink_to(wanted);
+        }
+    }
+}
+
+#[inline(always)]
+fn stands<T>(members: &Table<Member<T>>, id: u32, standing: Standing) -> bool {
+    members.get(id).is_some_and(|member| member.standing == standing)
+}
+
+impl<T> Index<u32> for Shares<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, id: u32) -> &T {
+        &self.members[id].value
+    }
+}
+
+impl<T> IndexMut<u32> for Shares<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, id: u32) -> &mut T {
+        &mut self.members[id].value
+    }
+}

@@ -1,0 +1,278 @@
+//! The handles of a lane, with keys and without.
+
+use std::fmt;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use super::futures::{Idle, Run};
+use super::handle::PoolHandle;
+use super::submit::TaskBuilder;
+use crate::base::config_error::ConfigError;
+use crate::base::error::Rejected;
+use crate::base::lane_config::{LaneConfig, LaneKind};
+use crate::engine::{lanes, shutdown};
+use crate::state::stats::LaneStats;
+use crate::task::handle::TaskHandle;
+use crate::task::route::{Key, LaneLink, Route};
+
+/// What the clones of a lane have in common.
+pub(super) struct Share {
+    pool: PoolHandle,
+    link: Arc<LaneLink>,
+    name: String,
+}
+
+impl Share {
+    pub fn new(
+        pool: &PoolHandle,
+        name: String,
+        kind: LaneKind,
+        config: LaneConfig,
+    ) -> Result<Arc<Self>, ConfigError> {
+        let link = lanes::add(&pool.engine, &name, kind, config)?;
+        Ok(Arc::new(Self { pool: pool.clone(), link, name }))
+    }
+
+    #[inline]
+    #[track_caller]
+    fn task(&self, key: Option<Key>) -> TaskBuilder<'_> {
+        let mut builder = self.pool.task();
+        builder.options.route = Some(Route { lane: self.link.clone(), key });
+        builder
+    }
+
+    fn describe(&self, type_name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(type_name)
+            .field("name", &self.name)
+            .field("pool", &self.pool.name())
+            .finish()
+    }
+}
+
+// As for `PoolHandle`.
+impl UnwindSafe for Share {}
+impl RefUnwindSafe for Share {}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        // Nobody is left to do it.
+        lanes::resume(&self.pool.engine, self.link.id);
+    }
+}
+
+/// A share of one pool, with a queue and limits of its own. From [`PoolHandle::lane`].
+///
+/// Clones are the same lane, which lasts until its last clone and its last task are gone. Each
+/// counts as a handle of a [detached](crate::ThreadPool::detach) pool.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(4);
+/// let flush = pool.lane("flush").reserved_threads(1).build()?;
+/// assert_eq!(flush.submit(|| "starts at once, however busy the rest")?.join()?.len(), 37);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Lane {
+    share: Arc<Share>,
+}
+
+impl Lane {
+    pub(super) fn new(share: Arc<Share>) -> Self {
+        Self { share }
+    }
+
+    /// As [`PoolHandle::execute`], in this lane.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.task().execute(task)
+    }
+
+    /// As [`PoolHandle::submit`], in this lane.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().submit(task)
+    }
+
+    /// As [`PoolHandle::try_submit`], in this lane.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().try_submit(task)
+    }
+
+    /// As [`PoolHandle::run`], in this lane.
+    #[track_caller]
+    pub fn run<F, T>(&self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().run(task)
+    }
+
+    /// As [`PoolHandle::try_run`], in this lane.
+    #[track_caller]
+    pub fn try_run<F, T>(&self, task: F) -> Run<F, T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        self.task().try_run(task)
+    }
+
+    /// Starts a submission to this lane: one with options, a timer, a scope, a map or any other.
+    #[inline]
+    #[track_caller]
+    pub fn task(&self) -> TaskBuilder<'_> {
+        self.share.task(None)
+    }
+}
+
+/// A [`Lane`] in which each key has its own queue and limits, and an equal share of the time.
+/// From [`build_keyed`](crate::LaneBuilder::build_keyed).
+///
+/// Keys are compared exactly, and never tied to threads. One that nothing uses takes no memory.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let pool = shiftwork::ThreadPool::fixed(4);
+/// let tenants = pool.lane("tenants").queue_capacity_per_key(100).build_keyed::<String>()?;
+/// let rows = tenants.key("acme".to_owned()).try_run(|| vec![1, 2, 3]).await?;
+/// assert_eq!(rows.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
+pub struct KeyedLane<K> {
+    share: Arc<Share>,
+    /// Keys may come from anybody, so nobody must be able to make them collide.
+    hasher: RandomState,
+    keys: PhantomData<fn(K)>,
+}
+
+impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
+    pub(super) fn new(share: Arc<Share>) -> Self {
+        Self { share, hasher: RandomState::new(), keys: PhantomData }
+    }
+
+    /// Starts a submission for `key`.
+    #[inline]
+    #[track_caller]
+    pub fn key(&self, key: K) -> TaskBuilder<'_> {
+        self.share.task(Some(Key::new(self.hasher.hash_one(&key), key)))
+    }
+}
+
+/// The calls that operate a lane of either kind.
+macro_rules! operations {
+    () => {
+        /// The lane's name.
+        pub fn name(&self) -> &str {
+            &self.share.name
+        }
+
+        /// The lane's gauges and counters.
+        pub fn stats(&self) -> LaneStats {
+            self.share.pool.engine.read(|state| state.lane_stats(self.share.link.id))
+        }
+
+        /// The current settings.
+        pub fn config(&self) -> LaneConfig {
+            let lane = self.share.link.id;
+            self.share.pool.engine.read(|state| state.backlog.lanes.config(lane).clone())
+        }
+
+        /// Changes any number of settings in one step, as [`PoolHandle::reconfigure`] does.
+        /// No task is dropped or interrupted, so a lower limit holds once enough tasks have ended.
+        ///
+        /// # Errors
+        ///
+        /// As [`LaneBuilder::build`](crate::LaneBuilder::build). Nothing changes then.
+        pub fn reconfigure(&self, edit: impl FnMut(&mut LaneConfig)) -> Result<(), ConfigError> {
+            lanes::reconfigure(&self.share.pool.engine, self.share.link.id, edit)
+        }
+
+        /// Keeps the lane's queued tasks from starting. It still accepts tasks, and those that
+        /// workers have taken go on: [`wait_idle`](Self::wait_idle) waits for them.
+        ///
+        /// Pauses do not nest. A shutdown, or dropping the last clone, resumes the lane for good.
+        pub fn pause(&self) {
+            lanes::pause(&self.share.pool.engine, self.share.link.id);
+        }
+
+        /// Ends a [`pause`](Self::pause).
+        pub fn resume(&self) {
+            lanes::resume(&self.share.pool.engine, self.share.link.id);
+        }
+
+        /// [Cancels](TaskHandle::cancel) the lane's queued and running tasks, with or without handles.
+        /// The lane stays open, and keeps its waiters, its permits and its timers that are not yet due.
+        pub fn cancel_all(&self) {
+            lanes::cancel_all(&self.share.pool.engine, self.share.link.id);
+        }
+
+        /// Blocks until none of the lane's tasks is running or, unless it is paused, queued.
+        ///
+        /// # Panics
+        ///
+        /// On one of the pool's own workers.
+        #[track_caller]
+        pub fn wait_idle(&self) {
+            shutdown::assert_may_wait_idle(&self.share.pool.engine);
+            lanes::watch_for_rest(&self.share.pool.engine, self.share.link.id).wait();
+        }
+
+        /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
+        pub fn idle(&self) -> Idle {
+            Idle::new(self.share.pool.engine.clone(), Some(self.share.link.clone()))
+        }
+    };
+}
+
+impl Lane {
+    operations!();
+}
+
+impl<K> KeyedLane<K> {
+    operations!();
+}
+
+impl<K> Clone for KeyedLane<K> {
+    fn clone(&self) -> Self {
+        Self { share: self.share.clone(), hasher: self.hasher.clone(), keys: PhantomData }
+    }
+}
+
+impl fmt::Debug for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.share.describe("Lane", f)
+    }
+}
+
+impl<K> fmt::Debug for KeyedLane<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.share.describe("KeyedLane", f)
+    }
+}
