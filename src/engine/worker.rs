@@ -281,7 +281,7 @@ impl<'a> Worker<'a> {
         state.backlog.forget_times();
         if state.backlog.needs_trimming() {
             match state.workers.idle_since(self.id, now.get()) + TRIM_AFTER {
-                time if now.has_reached(time) => state.backlog.trim(&mut state.effects),
+                time if now.has_reached(time) => state.backlog.trim(),
                 time => deadline = deadline.min(time),
             }
         }
@@ -294,7 +294,7 @@ impl<'a> Worker<'a> {
 
     fn exit(&self, state: &mut State) -> Step {
         state.workers.enter(self.id, Phase::Exiting);
-        state.backlog.trim(&mut state.effects);
+        state.backlog.trim();
         Step::Exit
     }
 

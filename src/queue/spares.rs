@@ -51,13 +51,11 @@ impl Spares {
         self.words > KEPT_AT_REST
     }
 
-    /// Gives up all but what a pool at rest keeps. The caller frees the result.
-    #[must_use]
-    pub fn trim(&mut self) -> Self {
+    /// Gives up all but what a pool at rest keeps.
+    pub fn trim(&mut self) {
         let mut surplus = std::mem::take(self);
         let largest = &mut surplus.by_size[SIZES - 1];
         (0..KEPT_AT_REST / LARGEST).map_while(|_| largest.pop()).for_each(|chunk| self.keep(chunk));
-        surplus
     }
 }
 
@@ -70,7 +68,7 @@ mod tests {
         let mut spares = Spares::default();
         (0..1_000).for_each(|_| spares.keep_while_busy(Chunk::with_capacity(LARGEST)));
         assert_eq!((spares.words, spares.needs_trimming()), (KEPT_WHILE_BUSY, true));
-        drop(spares.trim());
+        spares.trim();
         spares.keep(Chunk::with_capacity(SMALLEST));
         assert_eq!((spares.words, spares.needs_trimming()), (KEPT_AT_REST, false));
         let sizes = [0, 17, usize::MAX].map(|words| spares.take(words).capacity());

@@ -4,7 +4,7 @@
 use std::mem;
 use std::time::Duration;
 
-use super::effects::{Effect, Effects};
+use super::effects::Effects;
 use super::flow::Flow;
 use super::lane::Spot;
 use super::lanes::Lanes;
@@ -372,12 +372,12 @@ impl Backlog {
         self.spares.needs_trimming() || self.lanes.needs_trimming()
     }
 
-    /// Gives back the memory that was kept for a burst.
-    pub fn trim(&mut self, effects: &mut Effects) {
+    /// Gives back the memory that was kept for a burst. Under the lock, so that `wait_idle` finds it gone.
+    pub fn trim(&mut self) {
         self.forget_times();
         self.lanes.trim();
         if self.spares.needs_trimming() {
-            effects.push(Effect::Free(Box::new(self.spares.trim())));
+            self.spares.trim();
         }
     }
 }

@@ -797,7 +797,7 @@ impl State {
             if self.is_shared() { self.backlog.lanes.pending() } else { self.backlog.len() };
         let has_work = pending > 0 || self.timers.next_due() <= awaited_since;
         if !has_work && self.workers.is_at_rest() {
-            self.backlog.trim(&mut self.effects);
+            self.backlog.trim();
             self.lifecycle.announce_rest(&mut self.effects);
         }
     }
