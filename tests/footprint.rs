@@ -67,6 +67,19 @@ fn cancelled_timers_and_met_deadlines_give_their_memory_back() {
     assert!(bytes_held(&region) < SLACK);
 }
 
+fn keys_and_lanes_that_have_gone_leave_nothing() {
+    let pool = ThreadPool::fixed(2);
+    let lane = pool.lane("accounts").max_active_per_key(1).build_keyed().unwrap();
+    let region = Region::new(HEAP);
+    lane.pause();
+    (0..20_000).for_each(|key| lane.key(key).execute(|| ()).unwrap());
+    lane.resume();
+    let lanes = Vec::from_iter((0..5_000).map(|_| pool.lane("brief").build().unwrap()));
+    lanes.into_iter().for_each(|lane| lane.execute(|| ()).unwrap());
+    pool.wait_idle();
+    assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+}
+
 /// How often the threads whose names start with `prefix` have gone to sleep, and how many there are.
 #[cfg(target_os = "linux")]
 fn sleeps(prefix: &str) -> (u64, usize) {
@@ -101,6 +114,7 @@ watched!(
         endless_submitting_and_cancelling_stays_flat();
         endless_maps_and_scopes_stay_flat();
         cancelled_timers_and_met_deadlines_give_their_memory_back();
+        keys_and_lanes_that_have_gone_leave_nothing();
         #[cfg(target_os = "linux")]
         an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need();
     }

@@ -21,8 +21,8 @@ pub(crate) fn check(state: &State) {
 fn rules(state: &State) -> [(&'static str, bool); 8] {
     let State { backlog, workers, timers, .. } = state;
     let (stats, load) = (state.stats(), state.load());
-    let flows = || backlog.lanes.flows().take(MOST_WALKED + 1);
-    let is_small = load.threads.max(backlog.waiting()).max(flows().count()) <= MOST_WALKED;
+    let (flows, has_few) = (|| backlog.lanes.flows(), backlog.lanes.has_few_flows(MOST_WALKED));
+    let is_small = has_few && load.threads.max(backlog.waiting()) <= MOST_WALKED;
     let in_phase = |phase| workers.iter().filter(|(_, worker)| worker.phase() == phase).count();
     let waiters = || flows().flat_map(|flow| backlog.waiters(flow).iter());
     let due = || waiters().filter(|(_, it)| matches!(it, Waiter::Due(_))).count();
@@ -45,7 +45,7 @@ fn rules(state: &State) -> [(&'static str, bool); 8] {
         ),
         (
             "the lanes' records are true",
-            !state.is_shared() || flows().all(|it| backlog.lanes.is_in_order(it)),
+            !(state.is_shared() && has_few) || flows().all(|it| backlog.lanes.is_in_order(it)),
         ),
         ("no surplus worker sleeps", !(has_sleeper && state.has_surplus())),
         (

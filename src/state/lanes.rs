@@ -537,6 +537,13 @@ impl Lanes {
         self.lane_mut(id).at_rest.get_or_insert_default().clone()
     }
 
+    /// Whether there are at most so many flows. Unlike a walk, this skips no gaps in the tables.
+    #[cfg(debug_assertions)]
+    pub fn has_few_flows(&self, most: usize) -> bool {
+        self.count_lanes() <= most
+            && self.ids().map(|lane| self.dispatcher.flow_count(lane)).sum::<usize>() <= most
+    }
+
     /// Whether the records match what the flows hold.
     #[cfg(debug_assertions)]
     pub fn is_in_order(&self, id: FlowId) -> bool {

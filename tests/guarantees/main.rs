@@ -9,6 +9,7 @@ mod batches;
 mod cancelling;
 mod closing;
 mod interface;
+mod lanes;
 mod mapping;
 mod nesting;
 mod overflow;

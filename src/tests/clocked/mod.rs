@@ -2,6 +2,7 @@
 
 mod expiry;
 mod keep_alive;
+mod lanes;
 mod observing;
 mod overload;
 mod periodic;
