@@ -11,8 +11,10 @@ use fastrand::Rng;
 use futures::executor::block_on;
 use shiftwork::*;
 
+use crate::lanes::{Standing, Target, either};
 use crate::ledger::{Ledger, Output, Record, Task};
-use crate::settings::{moment, pick, random_config};
+use crate::private_lanes;
+use crate::settings::{KEYS, moment, pick, random_config, random_lane_config};
 use crate::support::{HOUR, boom, on_drop, poll, poll_with, waker};
 
 type Submitted = (Arc<Record>, TaskHandle<Output>);
@@ -22,21 +24,29 @@ struct Caller<'a> {
     ledger: &'a Arc<Ledger>,
     rng: &'a mut Rng,
     depth: u8,
+    /// `None` for the pool's own lane.
+    target: Option<&'a Target>,
     /// A worker must not await its own pool, because awaiting never runs a task.
     may_await: bool,
 }
 
 pub fn from_outside(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng) {
-    Caller { pool, ledger, rng, depth: 2, may_await: true }.call();
+    call(pool, ledger, rng, 2, true);
 }
 
 pub fn from_task(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8) {
-    Caller { pool, ledger, rng, depth, may_await: false }.call();
+    call(pool, ledger, rng, depth, false);
+}
+
+fn call(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8, may_await: bool) {
+    let (target, may_nest) = ledger.lanes.choose(rng).unzip();
+    let depth = if may_nest == Some(false) { 0 } else { depth };
+    Caller { pool, ledger, rng, depth, target: target.as_ref(), may_await }.call();
 }
 
 impl<'a> Caller<'a> {
     fn call(&mut self) {
-        match self.rng.u8(..22) {
+        match self.rng.u8(..if self.ledger.weather.has_lanes { 27 } else { 22 }) {
             0..=2 => self.execute(),
             3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
             8 | 9 => self.run(),
@@ -49,21 +59,33 @@ impl<'a> Caller<'a> {
             16 => self.task_set(),
             17 => self.chain(),
             18 => self.slow_callbacks(),
-            _ => self.operate(),
+            19..=21 => self.operate(),
+            22 => private_lanes::sequence(self.pool, self.ledger, self.rng),
+            23 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
+            _ => self.operate_lane(),
         }
         self.ledger.check_limits(self.pool.stats());
     }
 
     fn task(&mut self) -> (Arc<Record>, Task) {
-        self.ledger.task(self.rng, self.depth)
+        self.ledger.task(self.rng, self.depth, self.target.map(|target| target.seat.clone()))
     }
 
     fn tasks(&mut self) -> (Vec<Arc<Record>>, Vec<Task>) {
         (0..self.rng.u8(..6)).map(|_| self.task()).unzip()
     }
 
+    /// Picks one of `all` ways to make a call. The first `direct` of them cannot name a lane.
+    fn way(&mut self, direct: u8, all: u8) -> u8 {
+        self.rng.u8(if self.target.is_some() { direct } else { 0 }..all)
+    }
+
+    fn no_options(&self) -> TaskBuilder<'a> {
+        self.target.map_or_else(|| self.pool.task(), |target| target.lane.task(target.seat.1))
+    }
+
     fn options(&mut self) -> TaskBuilder<'a> {
-        let task = self.pool.task();
+        let task = self.no_options();
         match self.rng.u8(..6) {
             0 => task.name("named"),
             1 => task.priority(self.rng.i32(-2..=2)),
@@ -78,26 +100,26 @@ impl<'a> Caller<'a> {
             let (record, task) = self.task();
             // Small and large closures are stored differently.
             let padding = [0u8; 100];
-            match self.rng.u8(..4) {
-                0 => record.admitted(self.options().execute(|| drop(task()))),
-                1 => record.admitted(self.pool.execute(move || drop((task(), padding)))),
-                _ => record.admitted(self.pool.execute(|| drop(task()))),
+            match self.way(3, 4) {
+                0 | 1 => record.admitted(self.pool.execute(|| drop(task()))),
+                2 => record.admitted(self.pool.execute(move || drop((task(), padding)))),
+                _ => record.admitted(self.options().execute(|| drop(task()))),
             };
         }
     }
 
     fn submit(&mut self) -> Option<Submitted> {
         let ((record, task), time, pool) = (self.task(), moment(self.rng), self.pool);
-        let outcome = match self.rng.u8(..12) {
+        let outcome = match self.way(7, 12) {
             0 => pool.try_submit(task),
             1 => pool.submit_timeout(task, time),
             2 => pool.schedule(time, task),
             3 => pool.schedule_at(Instant::now() + time, task),
-            4 => self.options().try_submit(task),
-            5 => self.options().submit_timeout(task, time),
-            6 => self.options().keep_timer_on_shutdown().schedule(time, task),
-            7 | 8 => self.options().submit(task),
-            _ => pool.submit(task),
+            4..=6 => pool.submit(task),
+            7 => self.options().try_submit(task),
+            8 => self.options().submit_timeout(task, time),
+            9 => self.options().keep_timer_on_shutdown().schedule(time, task),
+            _ => self.options().submit(task),
         };
         record.admitted(outcome).map(|handle| (record, handle))
     }
@@ -116,7 +138,7 @@ impl<'a> Caller<'a> {
             5 => {
                 // Another task cancels this one while it is being joined.
                 let (canceller, target) = (handle.canceller(), record.clone());
-                let (_, task) = self.ledger.task(self.rng, 0);
+                let (_, task) = self.ledger.task(self.rng, 0, None);
                 drop(self.pool.task().priority(2).try_submit(move || {
                     if canceller.cancel() == Cancel::Prevented {
                         target.never_runs();
@@ -145,7 +167,7 @@ impl<'a> Caller<'a> {
 
     fn run(&mut self) {
         let (record, task) = self.task();
-        let mut future = match self.rng.u8(..4) {
+        let mut future = match self.way(2, 4) {
             0 => self.pool.run(task),
             1 => self.pool.try_run(task),
             2 => self.options().run(task),
@@ -167,13 +189,13 @@ impl<'a> Caller<'a> {
     }
 
     fn permits(&mut self) {
-        let first = match self.rng.u8(..4) {
+        let first = match self.way(2, 4) {
             0 if self.may_await => block_on(self.pool.reserve()).ok(),
-            1 if self.may_await => block_on(self.options().reserve()).ok(),
-            2 => self.options().try_reserve().ok(),
-            _ => self.pool.try_reserve().ok(),
+            0 | 1 => self.pool.try_reserve().ok(),
+            2 if self.may_await => block_on(self.options().reserve()).ok(),
+            _ => self.options().try_reserve().ok(),
         };
-        let mut second = self.pool.reserve();
+        let mut second = self.no_options().reserve();
         let polled = poll(&mut second);
         thread::yield_now();
         drop((second, polled));
@@ -198,7 +220,7 @@ impl<'a> Caller<'a> {
     fn periodic(&mut self) {
         use MissedRuns::*;
         let period = moment(self.rng) + Duration::from_micros(20);
-        let series = match self.rng.u8(..3) {
+        let series = match self.way(2, 3) {
             0 => self.pool.fixed_rate(period).missed_runs(pick(self.rng, [Skip, CatchUp, Shift])),
             1 => self.pool.fixed_delay(period).name("named").priority(-1),
             _ => self.options().fixed_rate(period).initial_delay(Duration::ZERO),
@@ -208,8 +230,9 @@ impl<'a> Caller<'a> {
             (self.ledger.clone(), self.ledger.capture(), self.rng.fork());
         let over = Arc::new(AtomicBool::new(false));
         let ended = over.clone();
+        let standing = Standing::of_new_task(self.target.map(|target| target.seat.clone()));
         let mut run = move || {
-            let _capture = &capture;
+            let (_capture, _running) = (&capture, standing.enter());
             ledger.runs.fetch_add(1, SeqCst);
             assert!(!ended.load(SeqCst), "a run after the end");
             (rng.u8(..4) == 0).then(boom);
@@ -231,8 +254,9 @@ impl<'a> Caller<'a> {
 
     fn scope(&mut self) {
         let ((records, tasks), (mapped, inputs)) = (self.tasks(), self.tasks());
+        let options = self.no_options();
         let (count, released, rng) = (tasks.len(), AtomicUsize::new(0), &mut *self.rng);
-        let _ = self.pool.scope(|scope| {
+        let _ = options.scope(|scope| {
             for (record, task) in records.iter().zip(tasks) {
                 let borrow = on_drop(|| _ = released.fetch_add(1, SeqCst));
                 let task = move || {
@@ -262,7 +286,7 @@ impl<'a> Caller<'a> {
         let ((records, tasks), window) = (self.tasks(), self.rng.usize(1..4));
         let pulled = AtomicUsize::new(0);
         let input = tasks.into_iter().inspect(|_| _ = pulled.fetch_add(1, SeqCst));
-        let map = self.pool.map(input, |task| task()).window(window);
+        let map = self.no_options().map(input, |task| task()).window(window);
         if self.rng.bool() {
             return assert_eq!(map.unordered().count(), records.len());
         }
@@ -276,8 +300,8 @@ impl<'a> Caller<'a> {
         let ((records, tasks), time) = (self.tasks(), moment(self.rng));
         let fallible =
             |(index, task): (usize, Task)| move || (index % 3 == 2).then_some(task()).ok_or(());
-        let outcomes = match self.rng.u8(..4) {
-            0 => self.pool.invoke_all(tasks),
+        let outcomes = match self.way(3, 4) {
+            3 => self.no_options().invoke_all(tasks),
             1 => self
                 .pool
                 .invoke_all_timeout(tasks, time)
@@ -324,7 +348,7 @@ impl<'a> Caller<'a> {
     fn chain(&mut self) {
         let (links, mut last) = (if self.rng.u8(..40) == 0 { 3_000 } else { 4 }, None);
         for _ in 0..links {
-            let (before, (record, task)) = (last.take(), self.ledger.task(self.rng, 0));
+            let (before, (record, task)) = (last.take(), self.ledger.task(self.rng, 0, None));
             let link = move || {
                 before.map(TaskHandle::join);
                 task()
@@ -342,7 +366,7 @@ impl<'a> Caller<'a> {
     fn slow_callbacks(&mut self) {
         let [destructor, on_wake] = [(); 2].map(|()| {
             let (pool, time) = (self.pool.clone(), moment(self.rng));
-            let task = Mutex::new(Some(self.ledger.task(self.rng, 0).1));
+            let task = Mutex::new(Some(self.ledger.task(self.rng, 0, None).1));
             move || {
                 thread::park_timeout(time);
                 task.lock().unwrap().take().map(|task| pool.submit_timeout(task, time));
@@ -357,6 +381,37 @@ impl<'a> Caller<'a> {
             Poll::Ready(outcome) => record.settle(outcome),
             Poll::Pending => thread::park_timeout(moment(self.rng)),
         }
+    }
+
+    fn operate_lane(&mut self) {
+        let Some(Target { lane, seat }) = self.target else {
+            // A task that made a lane could keep a detached pool open.
+            if self.may_await {
+                self.ledger.lanes.replace_one(self.pool, self.rng);
+            }
+            return;
+        };
+        match self.rng.u8(..8) {
+            0 | 1 => {
+                either!(lane, pause());
+                thread::park_timeout(moment(self.rng));
+                either!(lane, resume());
+            }
+            2 => either!(lane, cancel_all()),
+            3 if self.may_await => either!(lane, wait_idle()),
+            4 if self.may_await => block_on(either!(lane, idle())),
+            5 => _ = poll(&mut either!(lane, idle())),
+            _ => {
+                let (mut next, first) =
+                    (random_lane_config(self.rng, lane.has_keys()), &seat.0.first);
+                let within = |next: Option<usize>, first| next.into_iter().chain(first).min();
+                next.max_active = within(next.max_active, first.max_active);
+                next.max_active_per_key = within(next.max_active_per_key, first.max_active_per_key);
+                let outcome = either!(lane, reconfigure(|config| *config = next.clone()));
+                assert!(outcome.is_ok() || next.reserved_threads > 0);
+            }
+        }
+        assert!(either!(lane, stats()).keys <= KEYS);
     }
 
     fn operate(&mut self) {

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use shiftwork::*;
 
 use crate::calls;
+use crate::lanes::{self, Lanes, Seat, Standing};
 use crate::settings::{Weather, moment};
 use crate::support::{boom, eventually, on_drop};
 
@@ -81,11 +82,12 @@ impl Drop for Local {
     }
 }
 
-/// Holds no `PoolHandle`, so that a detached pool can lose its last one.
+/// Holds no handle but its `lanes`, so that a detached pool can lose its last one.
 pub struct Ledger {
     pub weather: Weather,
     pub thread_limit: usize,
     pub queue_limit: usize,
+    pub lanes: Lanes,
     pub runs: AtomicU64,
     pub jobs_run: AtomicU64,
     pub series: AtomicU64,
@@ -106,6 +108,7 @@ impl Ledger {
             weather,
             thread_limit,
             queue_limit,
+            lanes: Lanes::default(),
             runs: 0.into(),
             jobs_run: 0.into(),
             series: 0.into(),
@@ -129,11 +132,17 @@ impl Ledger {
     }
 
     /// A task that may call the pool in turn, up to `depth` levels down.
-    pub fn task(self: &Arc<Self>, rng: &mut Rng, depth: u8) -> (Arc<Record>, Task) {
+    pub fn task(
+        self: &Arc<Self>,
+        rng: &mut Rng,
+        depth: u8,
+        seat: Option<Seat>,
+    ) -> (Arc<Record>, Task) {
+        let standing = Standing::of_new_task(seat);
         let (record, capture) = self.record(rng.u8(..10) == 0);
         let (ledger, own, mut rng) = (self.clone(), record.clone(), rng.fork());
         let task = move || {
-            let _capture = capture;
+            let (_capture, _running) = (capture, standing.enter());
             own.runs.fetch_add(1, SeqCst);
             ledger.runs.fetch_add(1, SeqCst);
             ledger.work(&mut rng, depth, own.panics);
@@ -172,7 +181,7 @@ impl Ledger {
         assert!(job.priority().abs() <= 2 && job.name().is_none_or(|name| name == "named"));
         if run {
             self.jobs_run.fetch_add(1, SeqCst);
-            job.run();
+            lanes::run_job(job);
         }
     }
 

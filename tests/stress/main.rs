@@ -7,7 +7,9 @@
 mod support;
 
 mod calls;
+mod lanes;
 mod ledger;
+mod private_lanes;
 mod round;
 mod settings;
 mod soak;

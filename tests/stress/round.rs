@@ -10,6 +10,7 @@ use futures::executor::block_on;
 use shiftwork::*;
 
 use crate::calls;
+use crate::lanes::Target;
 use crate::ledger::{Alive, Ledger};
 use crate::settings::{MOST_THREADS, Weather, moment, valid_config};
 use crate::support::{assert_balanced, boom, eventually};
@@ -46,6 +47,10 @@ fn limits(config: &Config, weather: Weather) -> (usize, usize) {
     if weather.reconfigures {
         // Some settings have no bound, and lowering the capacity drops nothing.
         return (MOST_THREADS, usize::MAX);
+    }
+    if weather.has_lanes {
+        // The capacity bounds each lane separately.
+        return (config.max_threads, usize::MAX);
     }
     // A task or permit that counted on a thread keeps its claim if that thread cannot start.
     let stranded = if weather.spawns_fail { config.max_threads } else { 0 };
@@ -105,7 +110,11 @@ impl Round {
         if rng.bool() {
             builder = builder.on_stuck(moment(rng), |worker| assert_eq!(worker.tasks.len(), 1));
         }
-        Self { pool: builder.build().unwrap(), ledger, counts }
+        let pool = builder.build().unwrap();
+        if weather.has_lanes {
+            (0..rng.u8(..5)).for_each(|_| ledger.lanes.replace_one(&pool, rng));
+        }
+        Self { pool, ledger, counts }
     }
 
     pub fn wave(&self, rng: &mut Rng) {
@@ -141,14 +150,17 @@ impl Round {
                 assert!(pool.await_termination(Duration::MAX));
             }
             5 => {
-                let (_, task) = ledger.task(rng, 0);
+                let (_, task) = ledger.task(rng, 0, None);
                 drop(pool.handle().try_submit(move || {
                     // A drop does not wait while panicking, so both paths are taken.
                     let _owner = pool;
                     task()
                 }));
             }
-            _ => drop((handle.take(), pool.detach())),
+            _ => {
+                drop((handle.take(), pool.detach()));
+                ledger.lanes.clear();
+            }
         }
         if way < 2 {
             assert_eq!(counts.threads.load(SeqCst), 0, "G17: a thread outlived the close");
@@ -161,11 +173,13 @@ impl Round {
             assert_eq!((pool.state(), pool.stats().threads), (RunState::Terminated, 0));
             check_counters(&ledger, pool.stats());
         }
+        ledger.lanes.clear();
     }
 }
 
 fn check_counters(ledger: &Ledger, stats: Stats) {
     assert_balanced(stats);
+    ledger.lanes.all().iter().for_each(Target::check_at_rest);
     ledger.check_limits(stats);
     assert_eq!((stats.active, stats.queued), (0, 0));
     let (runs, counted) =

@@ -1,11 +1,12 @@
-//! The random choice of settings. A new `Config` field needs one line in `random_config`.
+//! The random choice of settings. A new field needs one line in `random_config` or `random_lane_config`.
 
 use std::time::Duration;
 
 use fastrand::Rng;
-use shiftwork::{Config, Growth, Overflow, ThreadPool, WakeOrder};
+use shiftwork::{Config, Growth, LaneConfig, Overflow, ThreadPool, WakeOrder};
 
 pub const MOST_THREADS: usize = 5;
+pub const KEYS: usize = 3;
 
 pub fn pick<T, const N: usize>(rng: &mut Rng, options: [T; N]) -> T {
     options.into_iter().nth(rng.usize(..N)).unwrap()
@@ -42,16 +43,38 @@ pub fn valid_config(rng: &mut Rng) -> Config {
     }
 }
 
+/// Settings that are valid unless the pool has too few threads for the reserve.
+pub fn random_lane_config(rng: &mut Rng, has_keys: bool) -> LaneConfig {
+    let (mut config, pools) = (LaneConfig::default(), random_config(rng));
+    config.weight = pick(rng, [1, 1, 4, u32::MAX]);
+    config.max_active = pick(rng, [None, Some(1), Some(2), Some(3)]);
+    config.reserved_threads = pick(rng, [0, 0, 1, 2]).min(config.max_active.unwrap_or(2));
+    config.queue_capacity = pick(rng, [None, Some(pools.queue_capacity.unwrap_or(usize::MAX))]);
+    config.overflow = pick(rng, [None, Some(pools.overflow)]);
+    config.shed_delay = pick(rng, [None, Some(pools.shed_delay.unwrap_or(Duration::MAX))]);
+    if has_keys {
+        config.max_active_per_key = pick(rng, [None, Some(1), Some(2)]);
+        config.queue_capacity_per_key = pick(rng, [None, None, Some(0), Some(1), Some(3)]);
+    }
+    config
+}
+
 /// What a round may do to its pool. Calm rounds are held to tighter limits.
 #[derive(Clone, Copy, Debug)]
 pub struct Weather {
     pub reconfigures: bool,
     pub spawns_fail: bool,
     pub shuts_down: bool,
+    pub has_lanes: bool,
 }
 
 impl Weather {
     pub fn random(rng: &mut Rng) -> Self {
-        Self { reconfigures: rng.bool(), spawns_fail: rng.u8(..3) == 0, shuts_down: rng.bool() }
+        Self {
+            reconfigures: rng.bool(),
+            spawns_fail: rng.u8(..3) == 0,
+            shuts_down: rng.bool(),
+            has_lanes: rng.bool(),
+        }
     }
 }

@@ -39,7 +39,8 @@ fn status(_field: &str) -> Option<usize> {
 pub fn run(length: Duration) {
     let mut rng = Rng::new();
     println!("soak seed {}", rng.get_seed());
-    let weather = Weather { reconfigures: true, spawns_fail: true, shuts_down: false };
+    let weather =
+        Weather { reconfigures: true, spawns_fail: true, shuts_down: false, has_lanes: true };
     let lasting = Arc::new(Round::new(&mut rng, weather));
     let threads = || status("Threads:").unwrap_or(0);
     // The lasting pool's workers and timer, and one that a sanitizer may start.
