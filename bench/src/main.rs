@@ -13,6 +13,7 @@ mod report;
 mod row;
 mod rows;
 mod runner;
+mod sequences;
 mod spread;
 mod tally;
 mod work;

@@ -80,6 +80,32 @@ impl Pool for Shiftwork {
     }
 }
 
+/// A lane, with the pool that it is a share of.
+pub struct InLane {
+    lane: shiftwork::Lane,
+    _pool: Shiftwork,
+}
+
+impl InLane {
+    pub fn of(lane: shiftwork::Lane, pool: Shiftwork) -> Self {
+        Self { lane, _pool: pool }
+    }
+}
+
+impl Pool for InLane {
+    const NAME: &str = "shiftwork";
+
+    /// The pool has threads to spare, so that it is the lane's limit that holds tasks back.
+    fn new(workers: usize) -> Self {
+        let pool = Shiftwork::new(2 * workers);
+        Self::of(pool.0.lane("limited").max_active(workers).build().unwrap(), pool)
+    }
+
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.lane.execute(task).unwrap();
+    }
+}
+
 pub struct Threadpool(threadpool::ThreadPool);
 
 impl Pool for Threadpool {
@@ -209,7 +235,7 @@ impl Pool for Affinitypool {
     }
 }
 
-type Boxed = Box<dyn FnOnce() + Send>;
+pub type Boxed = Box<dyn FnOnce() + Send>;
 
 /// Plain threads that read boxed closures from a channel.
 pub struct Crossbeam(crossbeam_channel::Sender<Boxed>);

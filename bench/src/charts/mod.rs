@@ -3,6 +3,7 @@
 mod bars;
 mod capture;
 mod style;
+mod tenants;
 mod timeline;
 
 use std::path::Path;
@@ -58,6 +59,11 @@ pub fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
             let panels = page.split_evenly((2, 2));
             panels.iter().zip(shown).try_for_each(|(panel, outcome)| bars::draw(panel, outcome))
         })?;
+    }
+
+    if let Some(outcome) = find("lanes-tenants") {
+        let size = (2 * PANEL.0 + 2 * LEGEND, 4 * PANEL.1 / 3);
+        page(folder, "lanes", size, |page| tenants::draw(page, outcome))?;
     }
 
     for (name, rows, axes) in TIMELINES {

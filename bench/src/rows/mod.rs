@@ -5,6 +5,7 @@ mod economy;
 mod entrants;
 mod growth;
 mod joins;
+mod lanes;
 mod options;
 mod overhead;
 mod overload;
@@ -30,6 +31,7 @@ pub fn all() -> Vec<Row> {
         growth::rows(),
         streams::rows(),
         timers::rows(),
+        lanes::rows(),
         sizing::rows(),
         overload::rows(),
     ];

@@ -5,13 +5,16 @@ pub mod effort;
 pub mod flood;
 pub mod growth;
 pub mod joins;
+pub mod keys;
 pub mod options;
 pub mod overhead;
 pub mod overload;
 pub mod paced;
+pub mod shares;
 #[cfg(feature = "adapters")]
 pub mod spans;
 pub mod streams;
 pub mod tasks;
+pub mod tenants;
 pub mod thrift;
 pub mod timers;
