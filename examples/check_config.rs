@@ -1,26 +1,40 @@
-//! Reads a pool's settings from a TOML, JSON or YAML file, and prints them or what is wrong.
+//! Reads a pool's or a lane's settings from a TOML, JSON or YAML file, and prints them or what is wrong.
 //!
-//! `cargo run --features serde --example check_config -- FILE`
+//! `cargo run --features serde --example check_config -- [--lane] FILE`
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use shiftwork::{Config, ThreadPool};
+use serde::de::DeserializeOwned;
+use shiftwork::ThreadPool;
 
 fn main() -> Result<()> {
-    let path = PathBuf::from(std::env::args_os().nth(1).context("usage: check_config FILE")?);
-    let text = std::fs::read_to_string(&path).with_context(|| path.display().to_string())?;
+    match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [path] if path != "--lane" => {
+            let config = ThreadPool::builder().config(read(path.as_ref())?).build()?.config();
+            println!("{config:#?}");
+            for warning in config.warnings() {
+                eprintln!("warning: {warning}");
+            }
+        }
+        [flag, path] if flag == "--lane" => {
+            // The file does not say where it will be used, so this pool and lane allow the most.
+            let pool = ThreadPool::cached();
+            let lane = pool.lane("checked").config(read(path.as_ref())?).build_keyed::<()>()?;
+            println!("{:#?}", lane.config());
+        }
+        _ => bail!("usage: check_config [--lane] FILE"),
+    }
+    Ok(())
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let config: Config = match extension.to_str() {
+    Ok(match extension.to_str() {
         Some("toml") => toml::from_str(&text)?,
         Some("json") => serde_json::from_str(&text)?,
         Some("yaml" | "yml") => serde_norway::from_str(&text)?,
         _ => bail!("the file's name must end in .toml, .json or .yaml"),
-    };
-    let config = ThreadPool::builder().config(config).build()?.config();
-    println!("{config:#?}");
-    for warning in config.warnings() {
-        eprintln!("warning: {warning}");
-    }
-    Ok(())
+    })
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod config_files;
+mod lane_files;
 mod publishing;
 mod service;
 mod spans;

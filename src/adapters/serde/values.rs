@@ -1,6 +1,7 @@
 //! Single values, as people type them. Each is read as text, so quotes make no difference.
 
 use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
@@ -74,12 +75,27 @@ impl Serialize for Count {
     }
 }
 
+pub(super) struct Span(pub Duration);
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(self.0))
+    }
+}
+
+pub(super) const UNBOUNDED: &str = "unbounded";
+
+/// `most` is the type's largest value.
+pub(super) fn whole<T: FromStr + fmt::Display>(text: &str, most: T) -> Result<T, String> {
+    text.parse().map_err(|_| format!("write a whole number from 0 to {most}"))
+}
+
 pub(super) fn count(text: &str) -> Result<usize, String> {
-    text.parse().map_err(|_| format!("write a whole number from 0 to {}", usize::MAX))
+    whole(text, usize::MAX)
 }
 
 pub(super) fn capacity(text: &str) -> Result<Option<usize>, String> {
-    if text.eq_ignore_ascii_case("unbounded") {
+    if text.eq_ignore_ascii_case(UNBOUNDED) {
         return Ok(None);
     }
     count(text).map(Some).map_err(|cure| cure + ", or leave it out for an unbounded queue")
