@@ -71,6 +71,9 @@ pub(crate) struct Engine {
     /// The counters as they were last published.
     #[cfg(feature = "metrics")]
     pub published: std::sync::Mutex<Vec<u64>>,
+    /// The same for each lane, by its number. This lock is taken after the pool's.
+    #[cfg(feature = "metrics")]
+    pub published_lanes: std::sync::Mutex<std::collections::BTreeMap<u64, Vec<u64>>>,
     /// Those of the thread that built the pool.
     pub(super) cores: Cores,
     pub(super) reaper: Arc<Reaper>,
@@ -113,6 +116,8 @@ impl Engine {
             handles: CachePadded::default(),
             #[cfg(feature = "metrics")]
             published: Default::default(),
+            #[cfg(feature = "metrics")]
+            published_lanes: Default::default(),
             cores,
             reaper,
         });

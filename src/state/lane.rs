@@ -49,6 +49,7 @@ pub(crate) struct Identity {
     pub name: Arc<str>,
     pub kind: LaneKind,
     /// Unlike its id, this is never reused.
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code, reason = "only metrics read it"))]
     pub number: u64,
 }
 

@@ -165,3 +165,156 @@ watched!(
         assert_eq!(read(&recorder, "task_saturated"), 10.0);
     }
 );
+
+/// The values of `shiftwork_lane_*` series, for the lane whose label is written as `lane`.
+fn read_lane<const N: usize>(
+    recorder: &PrometheusRecorder,
+    lane: &str,
+    names: [&str; N],
+) -> [f64; N] {
+    let (text, label) = (recorder.handle().render(), format!(",lane=\"{lane}\"}} "));
+    names.map(|name| {
+        let start = format!("shiftwork_lane_{name}{{pool=");
+        let mut lines = text.lines().filter(|line| line.starts_with(&start));
+        let (_, value) = lines.find_map(|line| line.split_once(&label)).expect(name);
+        assert_ne!(value, "-0");
+        value.parse().unwrap()
+    })
+}
+
+fn complete_in(lane: &Lane, tasks: usize) {
+    (0..tasks).for_each(|_| lane.submit(|| ()).unwrap().join().unwrap());
+}
+
+fn remove(pool: &PoolHandle, lane: Lane) {
+    let lanes = pool.dump().lanes.len();
+    drop(lane);
+    eventually(|| pool.dump().lanes.len() < lanes);
+}
+
+watched!(
+    fn a_lane_has_series_of_its_own_and_its_keys_are_in_none() {
+        let (recorder, pool) = (recorder(), bounded(4, 2).name("keyed").build().unwrap());
+        let lane = pool.lane("tenants").weight(5).max_active(1).reserved_threads(1);
+        let (lane, gate) = (lane.build_keyed::<&str>().unwrap(), Gate::new());
+        lane.key("secret-a").execute(gate.task()).unwrap();
+        gate.await_arrivals(1);
+        lane.key("secret-b").execute(|| ()).unwrap();
+        lane.key("secret-c").execute(|| ()).unwrap();
+        lane.key("secret-c").execute(|| ()).unwrap_err();
+        let mut call = lane.key("secret-d").run(|| ());
+        assert!(poll(&mut call).is_pending());
+        lane.pause();
+        publish(&pool, &recorder);
+
+        let load = ["active", "queued", "waiting", "keys", "paused"];
+        assert_eq!(read_lane(&recorder, "tenants", load), [1.0, 2.0, 1.0, 4.0, 1.0]);
+        let settings = ["weight", "max_active", "reserved_threads", "queue_capacity"];
+        assert_eq!(read_lane(&recorder, "tenants", settings), [5.0, 1.0, 1.0, 2.0]);
+        let counts = ["accepted", "completed", "rejected", "saturated"];
+        assert_eq!(read_lane(&recorder, "tenants", counts), [3.0, 0.0, 1.0, 2.0]);
+        assert_eq!(read(&recorder, "queue_size"), 2.0);
+        assert!(!recorder.handle().render().contains("secret"));
+    }
+);
+
+watched!(
+    fn a_pool_without_lanes_has_no_lane_series() {
+        let (recorder, pool) = (recorder(), bounded(1, 1).name("laneless").build().unwrap());
+        publish(&pool, &recorder);
+        assert!(!recorder.handle().render().contains("shiftwork_lane"));
+    }
+);
+
+watched!(
+    fn a_lanes_name_stays_text() {
+        let (recorder, pool) = (recorder(), bounded(1, 1).name("odd lanes").build().unwrap());
+        // The last two are printed alike, so they are one series.
+        let lanes = [HOSTILE, "\n", r"\n"].map(|name| pool.lane(name).build().unwrap());
+        lanes.iter().for_each(|lane| complete_in(lane, 1));
+        publish(&pool, &recorder);
+
+        let text = recorder.handle().render();
+        let starts = ["# ", "executor_", "shiftwork_lane_"];
+        let is_sound = |line: &str| starts.iter().any(|start| line.starts_with(start));
+        assert!(text.lines().all(|line| line.is_empty() || is_sound(line)), "{text}");
+        assert!(!text.contains(['\0', '\x1b']));
+        let accepted = text.lines().filter(|line| line.starts_with("shiftwork_lane_accepted"));
+        let mut counts: Vec<_> = accepted
+            .map(|line| (line.contains("forged"), line.rsplit(' ').next().unwrap()))
+            .collect();
+        counts.sort();
+        assert_eq!(counts, [(false, "2"), (true, "1")]);
+    }
+);
+
+watched!(
+    fn lanes_with_one_name_add_up_and_others_stay_apart() {
+        let (recorder, pool) = (recorder(), bounded(1, 10).name("twin lanes").build().unwrap());
+        let lanes = ["twin", "twin", "other"].map(|name| pool.lane(name).build().unwrap());
+        for (lane, tasks) in lanes.iter().zip([5, 3, 2]) {
+            complete_in(lane, tasks);
+            lane.pause();
+            lane.execute(|| ()).unwrap();
+            publish(&pool, &recorder);
+        }
+        let names = ["completed", "queued", "queue_capacity", "max_active"];
+        assert_eq!(read_lane(&recorder, "twin", names), [8.0, 2.0, 20.0, f64::INFINITY]);
+        assert_eq!(read_lane(&recorder, "other", names), [2.0, 1.0, 10.0, f64::INFINITY]);
+    }
+);
+
+watched!(
+    fn a_lane_that_has_gone_keeps_its_counters_and_its_gauges_read_zero() {
+        let (early, late) = (recorder(), recorder());
+        let pool = bounded(1, 10).name("bereft").build().unwrap();
+        let lane = pool.lane("brief").build().unwrap();
+        lane.pause();
+        lane.execute(|| ()).unwrap();
+        let names = ["accepted", "queued", "paused", "weight", "queue_capacity"];
+        publish(&pool, &early);
+        assert_eq!(read_lane(&early, "brief", names), [1.0, 1.0, 1.0, 1.0, 10.0]);
+        remove(&pool, lane);
+        for recorder in [&early, &late] {
+            publish(&pool, recorder);
+            assert_eq!(read_lane(recorder, "brief", names), [1.0, 0.0, 0.0, 0.0, 0.0]);
+        }
+    }
+);
+
+watched!(
+    fn a_rebuilt_lane_carries_its_counters_on_however_many_threads_publish() {
+        let (shared, mut total) = (recorder(), 0.0);
+        for _ in 0..2 {
+            let pool = bounded(1, 1).name("relaned").build().unwrap();
+            // No publication need come between one lane and the next, which takes its id.
+            for tasks in [100, 30, 0, 200] {
+                let lane = pool.lane("again").build().unwrap();
+                thread::scope(|threads| {
+                    for _ in 0..3 {
+                        threads.spawn(|| (0..20).for_each(|_| publish(&pool, &shared)));
+                    }
+                    complete_in(&lane, tasks);
+                    publish(&pool, &shared);
+                    remove(&pool, lane);
+                });
+                total += tasks as f64;
+                assert_eq!(read_lane(&shared, "again", ["accepted", "completed"]), [total; 2]);
+            }
+        }
+    }
+);
+
+watched!(
+    fn busy_time_is_in_seconds_and_counts_tasks_still_running() {
+        let (recorder, pool) = (recorder(), bounded(8, 8).name("timed lanes").build().unwrap());
+        let (lanes, gate) = ([(); 8].map(|()| pool.lane("slow").build().unwrap()), Gate::new());
+        lanes.iter().for_each(|lane| lane.execute(gate.task()).unwrap());
+        let busy = || lanes.iter().map(|lane| lane.stats().busy_time).sum::<Duration>();
+        // Each lane has only a fraction of a second, which must not be rounded away.
+        eventually(|| busy() > 1100 * MS);
+        publish(&pool, &recorder);
+        let [seconds] = read_lane(&recorder, "slow", ["busy"]);
+        assert!((1.0..=busy().as_secs_f64()).contains(&seconds), "{seconds}");
+    }
+);

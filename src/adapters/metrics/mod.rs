@@ -1,5 +1,8 @@
 //! Gauges, counters and histograms for the `metrics` facade, named after OpenTelemetry's executor convention.
 
+mod lanes;
+mod totals;
+
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -28,6 +31,10 @@ impl PoolHandle {
     ///
     /// Pools with one name share their counters, so a rebuilt pool carries on from what the last
     /// one published. Publish once more after closing a pool, to count its last tasks.
+    ///
+    /// Those series include every lane's tasks. Each lane also has its own, which start with
+    /// `shiftwork.lane` and add the label `lane`. Lanes with one name are summed. When the last has
+    /// gone, the name's gauges read zero and its counters stay as they were last published.
     ///
     /// ```
     /// let scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
@@ -79,21 +86,16 @@ impl PoolHandle {
             );
             counter!(name, &labels).absolute(total);
         }
+        lanes::publish(&self.engine);
     }
 
     /// Adds what is new in `counts` to the totals for the pool's name, and returns those.
     fn add_to_totals(&self, counts: &[u64]) -> Vec<u64> {
         let mut by_name = TOTALS.lock().unwrap_or_else(PoisonError::into_inner);
         let mut published = self.engine.published.lock().unwrap_or_else(PoisonError::into_inner);
-        let totals = by_name.entry(self.name().to_owned()).or_insert_with(|| vec![0; counts.len()]);
-        published.resize(counts.len(), 0);
-        for ((total, published), count) in totals.iter_mut().zip(&mut *published).zip(counts) {
-            // Another thread may have published a later reading first.
-            let new = count.saturating_sub(*published);
-            *published += new;
-            *total += new;
-        }
-        totals.clone()
+        let sums = by_name.entry(self.name().to_owned()).or_default();
+        totals::add(sums, &totals::catch_up(&mut published, counts));
+        sums.clone()
     }
 }
 
