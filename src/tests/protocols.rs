@@ -314,3 +314,22 @@ fn scope_latch_waits_for_a_task_that_a_task_submits() {
         finish(pool);
     });
 }
+
+#[test]
+fn freed_slot_reaches_a_joiner_when_its_worker_goes_elsewhere() {
+    model(1, || {
+        let (pool, turn) = (prestarted(threads(2)), Arc::new(AtomicUsize::new(0)));
+        let sequence = pool.lane("sequence").max_active(1).build().unwrap();
+        let elsewhere = pool.lane("elsewhere").build().unwrap();
+        let [(holds, releases), (blocks, frees)] = [(); 2].map(|()| dependent_pair());
+        let first_turn = turn.clone();
+        sequence.execute(move || (holds(), first_turn.store(1, Relaxed)).1).unwrap();
+        let second = sequence.submit(move || (frees(), turn.load(Relaxed)).1).unwrap();
+        let joiner = pool.submit(|| second.join().unwrap()).unwrap();
+        // A new lane goes first, so the worker that frees the slot takes this and not `second`.
+        elsewhere.execute(blocks).unwrap();
+        releases();
+        assert_eq!(joiner.join().unwrap(), 1);
+        finish(pool);
+    });
+}

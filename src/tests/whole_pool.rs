@@ -1,5 +1,5 @@
 //! Shuttle runs the whole pool under random and priority-based schedules, with random settings and
-//! calls: timers, resizing, shedding, permits, nesting, failing spawns and both shutdowns.
+//! calls: timers, resizing, shedding, permits, lanes, nesting, failing spawns and both shutdowns.
 //!
 //! A failure prints a schedule that replays it. `SHUTTLE_ROUNDS` sets how many are tried.
 
@@ -17,6 +17,7 @@ use crate::*;
 
 const TICK: Duration = Duration::from_millis(200);
 const MAX: usize = 3;
+const SEQUENCES: usize = 3;
 
 fn below(limit: usize) -> usize {
     thread_rng().gen_range(0..limit)
@@ -38,11 +39,62 @@ fn randomise(config: &mut Config) {
     config.wake_order = one_of(&[WakeOrder::Newest, WakeOrder::Oldest]);
 }
 
+/// Keeps the limits that make a lane a sequence, since `task` checks those.
+fn randomise_lane(config: &mut LaneConfig) {
+    use Overflow::*;
+    config.weight = one_of(&[1, 3]);
+    config.reserved_threads = one_of(&[0, 0, 1]);
+    config.queue_capacity = one_of(&[None, Some(0), Some(1), Some(usize::MAX)]);
+    config.overflow = one_of(&[None, Some(Block), Some(CallerRuns), Some(DiscardOldest)]);
+    if config.max_active_per_key.is_some() {
+        config.max_active = one_of(&[None, Some(1), Some(2)]);
+        config.queue_capacity_per_key = one_of(&[None, Some(0), Some(1)]);
+    }
+}
+
+/// A sequence, and a lane of two more.
+#[derive(Clone)]
+struct Lanes {
+    plain: Lane,
+    keyed: KeyedLane<usize>,
+}
+
+impl Lanes {
+    fn new(pool: &PoolHandle) -> Self {
+        let plain = pool.lane("plain").max_active(1).build().unwrap();
+        let keyed = pool.lane("keyed").max_active_per_key(1).build_keyed().unwrap();
+        let lanes = Self { plain, keyed };
+        lanes.randomise();
+        lanes
+    }
+
+    /// A reserve may be refused.
+    fn randomise(&self) {
+        _ = (self.plain.reconfigure(randomise_lane), self.keyed.reconfigure(randomise_lane));
+    }
+
+    fn task(&self, sequence: usize) -> TaskBuilder<'_> {
+        if sequence == 0 { self.plain.task() } else { self.keyed.key(sequence) }
+    }
+
+    fn operate(&self) {
+        match below(6) {
+            0 => (self.plain.pause(), thread::yield_now(), self.plain.resume()).2,
+            1 => (self.keyed.pause(), thread::yield_now(), self.keyed.resume()).2,
+            2 => self.keyed.cancel_all(),
+            3 => self.plain.wait_idle(),
+            4 => self.keyed.wait_idle(),
+            _ => self.randomise(),
+        }
+    }
+}
+
 /// Every closure is made once and dropped once, whether or not it ran.
 #[derive(Default)]
 struct Ledger {
     alive: AtomicUsize,
     ran: AtomicUsize,
+    in_sequence: [AtomicUsize; SEQUENCES],
 }
 
 struct Capture(Arc<Ledger>);
@@ -53,32 +105,49 @@ impl Drop for Capture {
     }
 }
 
-fn task(ledger: &Arc<Ledger>) -> impl Fn() + Send + Sync + use<> {
+fn task(ledger: &Arc<Ledger>, sequence: Option<usize>) -> impl Fn() + Send + Sync + use<> {
     ledger.alive.fetch_add(1, Relaxed);
     let capture = Capture(ledger.clone());
     move || {
         capture.0.ran.fetch_add(1, Relaxed);
+        let running = sequence.map(|sequence| &capture.0.in_sequence[sequence]);
+        let overlaps = running.is_some_and(|running| running.fetch_add(1, Relaxed) > 0);
+        assert!(!overlaps, "two tasks of a sequence ran at once");
         thread::yield_now();
+        running.inspect(|running| _ = running.fetch_sub(1, Relaxed));
     }
 }
 
-fn act(pool: &PoolHandle, clock: &Clock, ledger: &Arc<Ledger>) {
+fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Ledger>) {
+    let route = |odds| lanes.filter(|_| below(odds) > 0).map(|lanes| (lanes, below(SEQUENCES)));
+    let (lane, childs_lane) = (route(4), route(3));
+    let sequence = lane.map(|(_, sequence)| sequence);
+    let options = lane.map_or_else(|| pool.task(), |(lanes, sequence)| lanes.task(sequence));
     let options = match below(4) {
-        0 => pool.task().priority(one_of(&[-1, 1])),
-        1 => pool.task().start_within(TICK),
-        _ => pool.task(),
+        0 => options.priority(one_of(&[-1, 1])),
+        1 => options.start_within(TICK),
+        _ => options,
     };
-    let handle = match below(12) {
-        0 | 1 => return drop(pool.execute(task(ledger))),
+    let handle = match below(if lanes.is_some() { 15 } else { 12 }) {
+        0 | 1 if lane.is_some() => return drop(options.execute(task(ledger, sequence))),
+        0 | 1 => return drop(pool.execute(task(ledger, sequence))),
         2 => return clock.advance(TICK),
-        3 => return pool.reconfigure(randomise).unwrap(),
+        // Only a reserve can make these settings invalid.
+        3 => {
+            return pool
+                .reconfigure(randomise)
+                .unwrap_or_else(|error| assert!(error.to_string().contains("reserve"), "{error}"));
+        }
         4 => return drop(pool.prestart_core_thread()),
-        5 => return drop(shuttle::future::block_on(options.run(task(ledger)))),
+        5 => return drop(shuttle::future::block_on(options.run(task(ledger, sequence)))),
         6 => {
-            return drop(pool.scope(|scope| (0..2).for_each(|_| drop(scope.submit(task(ledger))))));
+            return drop(
+                options
+                    .scope(|scope| (0..2).for_each(|_| drop(scope.submit(task(ledger, sequence))))),
+            );
         }
         7 => {
-            let Ok(series) = options.fixed_rate(TICK).start(task(ledger)) else { return };
+            let Ok(series) = options.fixed_rate(TICK).start(task(ledger, sequence)) else { return };
             clock.advance(TICK);
             series.cancel();
             series.join();
@@ -86,19 +155,40 @@ fn act(pool: &PoolHandle, clock: &Clock, ledger: &Arc<Ledger>) {
         }
         8 => shuttle::future::block_on(options.reserve())
             .ok()
-            .map(|permit| permit.submit(task(ledger))),
-        9 => options.schedule(TICK, task(ledger)).ok().inspect(|_| clock.advance(TICK)),
+            .map(|permit| permit.submit(task(ledger, sequence))),
+        9 => options.schedule(TICK, task(ledger, sequence)).ok().inspect(|_| clock.advance(TICK)),
         10 => {
-            let (parent, child, home) = (task(ledger), task(ledger), pool.clone());
-            options
-                .submit(move || (parent(), drop(home.submit(child).map(TaskHandle::join))).1)
-                .ok()
+            // A wait goes only to the plain lane or from the pool's own, so none can form a cycle.
+            let childs_lane = childs_lane.filter(|&(_, childs)| lane.is_none() || childs == 0);
+            let child = task(ledger, childs_lane.map(|(_, sequence)| sequence));
+            let childs_lane = childs_lane.map(|(lanes, sequence)| (lanes.clone(), sequence));
+            let (parent, home, is_scoped) = (task(ledger, sequence), pool.clone(), below(2) == 0);
+            let nest = move || {
+                parent();
+                let options =
+                    childs_lane.as_ref().map_or_else(|| home.task(), |it| it.0.task(it.1));
+                if is_scoped {
+                    drop(options.scope(|scope| drop(scope.submit(child))));
+                } else {
+                    drop(options.submit(child).map(TaskHandle::join));
+                }
+            };
+            options.submit(nest).ok()
         }
-        _ => options.submit(task(ledger)).ok(),
+        12 | 13 => return lanes.into_iter().for_each(Lanes::operate),
+        14 => {
+            // A lane that goes while it is paused and has a task.
+            let brief = pool.lane("brief").build().unwrap();
+            brief.pause();
+            brief.try_submit(task(ledger, None)).ok()
+        }
+        _ => options.submit(task(ledger, sequence)).ok(),
     };
     let Some(handle) = handle else { return };
     let prevented = below(3) == 0 && handle.cancel() == Cancel::Prevented;
-    assert_eq!(handle.join().is_err_and(|error| error.kind() == ErrorKind::Cancelled), prevented);
+    let is_cancelled = handle.join().is_err_and(|error| error.kind() == ErrorKind::Cancelled);
+    // `cancel_all` reaches only the keyed lane.
+    assert!(is_cancelled == prevented || is_cancelled && sequence > Some(0));
 }
 
 fn scenario() {
@@ -113,10 +203,15 @@ fn scenario() {
         }
     };
     let (pool, clock) = on_manual_clock(ThreadPool::builder().config(config).spawner(spawner));
+    // A pool that has lanes takes other paths, so half of the rounds have none.
+    let lanes = (below(2) == 0).then(|| Lanes::new(&pool));
     let clients = [(); 3].map(|()| {
+        // One client may outlive the lanes, and see the pool go back to its own queue.
+        let lanes = lanes.clone().filter(|_| below(5) > 0);
         let (pool, clock, ledger) = (pool.handle(), clock.clone(), ledger.clone());
-        thread::spawn(move || (0..3).for_each(|_| act(&pool, &clock, &ledger)))
+        thread::spawn(move || (0..3).for_each(|_| act(&pool, lanes.as_ref(), &clock, &ledger)))
     });
+    let lanes = lanes.filter(|_| below(2) == 0);
     (0..below(30)).for_each(|_| thread::yield_now());
     match below(4) {
         0 => pool.shutdown(),
@@ -128,6 +223,11 @@ fn scenario() {
     let handle = pool.handle();
     pool.close();
 
+    for stats in lanes.iter().flat_map(|lanes| [lanes.plain.stats(), lanes.keyed.stats()]) {
+        let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
+        assert_eq!(stats.accepted, stats.completed + unrun, "{stats:?}");
+        assert_eq!([stats.active, stats.queued, stats.waiting, stats.keys], [0; 4], "{stats:?}");
+    }
     let stats = handle.stats();
     let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
     assert_eq!(stats.accepted, stats.completed + unrun, "{stats:?}");
