@@ -122,7 +122,14 @@ impl Standing {
         let counted = seat.clone().map(Seat::take);
         let floor = self.floor.max(Self::current().floor);
         STACK.with_borrow_mut(|stack| stack.push(Self { seat, floor }));
-        (counted, on_drop(|| drop(STACK.with_borrow_mut(Vec::pop))))
+        let leave = |stack: &mut Vec<Self>| {
+            stack.pop();
+            // The soak would count what a long chain leaves here against the pool.
+            if stack.is_empty() {
+                stack.shrink_to(8);
+            }
+        };
+        (counted, on_drop(move || STACK.with_borrow_mut(leave)))
     }
 }
 
