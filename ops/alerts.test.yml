@@ -1,5 +1,5 @@
 # Run with: promtool test rules ops/alerts.test.yml
-# Each pool is one case. Those in exp_samples must fire the alert, and the others must not.
+# Each pool, or lane, is one case. Those in exp_samples must fire the alert, and the others must not.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
@@ -103,6 +103,13 @@ tests:
       - { series: 'executor_queue_capacity{pool="full"}', values: 10x20 }
       - { series: 'executor_queue_size{pool="half-full"}', values: 5x20 }
       - { series: 'executor_queue_capacity{pool="half-full"}', values: 10x20 }
+      - { series: 'executor_queue_size{pool="spread-over-lanes"}', values: 12x20 }
+      - { series: 'executor_queue_capacity{pool="spread-over-lanes"}', values: 10x20 }
+      - { series: 'shiftwork_lane_queued{pool="spread-over-lanes", lane="a"}', values: 3x20 }
+      - { series: 'shiftwork_lane_queued{pool="spread-over-lanes", lane="b"}', values: 3x20 }
+      - { series: 'executor_queue_size{pool="full-beside-a-lane"}', values: 12x20 }
+      - { series: 'executor_queue_capacity{pool="full-beside-a-lane"}', values: 10x20 }
+      - { series: 'shiftwork_lane_queued{pool="full-beside-a-lane", lane="a"}', values: 3x20 }
       - { series: 'executor_queue_size{pool="no-queue"}', values: 1x20 }
       - { series: 'executor_queue_capacity{pool="no-queue"}', values: 0x20 }
       - { series: 'executor_queue_size{pool="unbounded"}', values: 9000x20 }
@@ -115,6 +122,7 @@ tests:
         eval_time: 20m
         exp_samples:
           - { labels: '{pool="full"}', value: 1 }
+          - { labels: '{pool="full-beside-a-lane"}', value: 1 }
 
   - name: long waits in the queue
     interval: 1m
@@ -213,3 +221,141 @@ tests:
         exp_samples:
           - { labels: '{pool="just-now"}', value: 1 }
           - { labels: '{pool="before-first-scrape"}', value: 1 }
+
+  - name: a lane that refuses or drops work
+    interval: 1m
+    input_series:
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="refusing-all"}', values: 0x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="refusing-all"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="refusing-all"}', values: 0x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="refusing-all"}', values: 0x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="refusing-all"}', values: 0x20 }
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="shedding"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="shedding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="shedding"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="shedding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="shedding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="discarding"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="discarding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="discarding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="discarding"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="discarding"}', values: 0x20 }
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="expiring"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="expiring"}', values: 0x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="expiring"}', values: 0x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="expiring"}', values: 0x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="expiring"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="refusing-few"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="refusing-few"}', values: 0+6x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="refusing-few"}', values: 0x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="refusing-few"}', values: 0x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="refusing-few"}', values: 0x20 }
+      - { series: 'shiftwork_lane_accepted_total{pool="db", lane="gone"}', values: 9x20 }
+      - { series: 'shiftwork_lane_rejected_total{pool="db", lane="gone"}', values: 9x20 }
+      - { series: 'shiftwork_lane_shed_total{pool="db", lane="gone"}', values: 0x20 }
+      - { series: 'shiftwork_lane_discarded_total{pool="db", lane="gone"}', values: 0x20 }
+      - { series: 'shiftwork_lane_expired_total{pool="db", lane="gone"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (lane) (ALERTS{alertname="LaneTurningWorkAway", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (lane) (ALERTS{alertname="LaneTurningWorkAway", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{lane="refusing-all"}', value: 1 }
+          - { labels: '{lane="shedding"}', value: 1 }
+          - { labels: '{lane="discarding"}', value: 1 }
+          - { labels: '{lane="expiring"}', value: 1 }
+
+  - name: a full lane
+    interval: 1m
+    input_series:
+      - { series: 'shiftwork_lane_queued{pool="db", lane="full"}', values: 9x20 }
+      - { series: 'shiftwork_lane_queue_capacity{pool="db", lane="full"}', values: 10x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="half-full"}', values: 5x20 }
+      - { series: 'shiftwork_lane_queue_capacity{pool="db", lane="half-full"}', values: 10x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="no-queue"}', values: 1x20 }
+      - { series: 'shiftwork_lane_queue_capacity{pool="db", lane="no-queue"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="unbounded"}', values: 9000x20 }
+      - { series: 'shiftwork_lane_queue_capacity{pool="db", lane="unbounded"}', values: Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf Inf }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="gone"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queue_capacity{pool="db", lane="gone"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (lane) (ALERTS{alertname="LaneQueueNearlyFull", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (lane) (ALERTS{alertname="LaneQueueNearlyFull", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{lane="full"}', value: 1 }
+
+  - name: a stuck lane
+    interval: 1m
+    input_series:
+      - { series: 'shiftwork_lane_queued{pool="db", lane="with-a-queue"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="with-a-queue"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="with-a-queue"}', values: 9x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="with-a-queue"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="with-a-queue"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="with-callers-waiting"}', values: 0x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="with-callers-waiting"}', values: 3x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="with-callers-waiting"}', values: 9x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="with-callers-waiting"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="with-callers-waiting"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="busy"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="busy"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="busy"}', values: 0+1x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="busy"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="busy"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="panicking"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="panicking"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="panicking"}', values: 9x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="panicking"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="panicking"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="paused"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="paused"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="paused"}', values: 9x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="paused"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="paused"}', values: 1x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="idle"}', values: 0x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="idle"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="idle"}', values: 9x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="idle"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (lane) (ALERTS{alertname="LaneStalled", alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (lane) (ALERTS{alertname="LaneStalled", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{lane="with-a-queue"}', value: 1 }
+          - { labels: '{lane="with-callers-waiting"}', value: 1 }
+
+  - name: a paused lane
+    interval: 1m
+    input_series:
+      - { series: 'shiftwork_lane_paused{pool="db", lane="with-a-queue"}', values: 1x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="with-a-queue"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="with-a-queue"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="with-callers-waiting"}', values: 1x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="with-callers-waiting"}', values: 0x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="with-callers-waiting"}', values: 3x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="empty"}', values: 1x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="empty"}', values: 0x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="empty"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="briefly"}', values: 0x12 1x7 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="briefly"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="briefly"}', values: 0x20 }
+      - { series: 'shiftwork_lane_paused{pool="db", lane="running"}', values: 0x20 }
+      - { series: 'shiftwork_lane_queued{pool="db", lane="running"}', values: 3x20 }
+      - { series: 'shiftwork_lane_waiting{pool="db", lane="running"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (lane) (ALERTS{alertname="LaneLeftPaused", alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: count by (lane) (ALERTS{alertname="LaneLeftPaused", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{lane="with-a-queue"}', value: 1 }
+          - { labels: '{lane="with-callers-waiting"}', value: 1 }

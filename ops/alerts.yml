@@ -41,8 +41,15 @@ groups:
           summary: "{{ $value }} calls are waiting for room in pool {{ $labels.pool }}"
           description: The pool's dump shows what is running. Unused permits take room too.
 
+      # The pool's size includes its lanes' tasks, which use none of its own queue's capacity.
       - alert: PoolQueueNearlyFull
-        expr: avg_over_time(executor_queue_size[5m]) / (executor_queue_capacity > 0) > 0.8
+        expr: |
+          (
+            avg_over_time(executor_queue_size[5m])
+              - sum without (lane) (sum_over_time(shiftwork_lane_queued[5m]))
+                / count_over_time(executor_queue_size[5m])
+            or avg_over_time(executor_queue_size[5m])
+          ) / (executor_queue_capacity > 0) > 0.8
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -95,3 +102,48 @@ groups:
         annotations:
           summary: "Pool {{ $labels.pool }} could not start a thread"
           description: Check the process's limits on threads and memory.
+
+  # A small lane's trouble is lost in its pool's totals.
+  - name: shiftwork-lanes
+    rules:
+      - alert: LaneTurningWorkAway
+        expr: |
+          sum by (job, pool, lane) (
+            rate(shiftwork_lane_rejected_total[5m]) + rate(shiftwork_lane_shed_total[5m])
+            + rate(shiftwork_lane_discarded_total[5m]) + rate(shiftwork_lane_expired_total[5m])
+          ) / sum by (job, pool, lane) (
+            rate(shiftwork_lane_accepted_total[5m]) + rate(shiftwork_lane_rejected_total[5m])
+          ) > 0.05
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Lane {{ $labels.lane }} of pool {{ $labels.pool }} refuses or drops {{ $value | humanizePercentage }} of its tasks"
+          description: Raise its weight or its limits. In a lane with keys, one key may be the only one refused.
+
+      - alert: LaneQueueNearlyFull
+        expr: avg_over_time(shiftwork_lane_queued[5m]) / (shiftwork_lane_queue_capacity > 0) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The queue of lane {{ $labels.lane }} in pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full"
+          description: Once it is full, every key is refused.
+
+      - alert: LaneStalled
+        expr: |
+          min_over_time(shiftwork_lane_queued[5m]) + min_over_time(shiftwork_lane_waiting[5m]) > 0
+          and rate(shiftwork_lane_completed_total[5m]) == 0
+          and rate(shiftwork_lane_panicked_total[5m]) == 0
+          and max_over_time(shiftwork_lane_paused[5m]) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Lane {{ $labels.lane }} of pool {{ $labels.pool }} has more work but completes nothing"
+          description: The pool's dump shows what holds its slots, or the workers.
+
+      - alert: LaneLeftPaused
+        expr: shiftwork_lane_paused > 0 and shiftwork_lane_queued + shiftwork_lane_waiting > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Lane {{ $labels.lane }} of pool {{ $labels.pool }} is paused, with work waiting"
+          description: Nothing in it starts until the program resumes it.
