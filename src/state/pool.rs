@@ -777,6 +777,8 @@ impl State {
                 self.workers.enter(id, Phase::Exiting);
                 self.workers.unpark(id, &mut self.effects);
             }
+            // Tasks that were handed off have left places in their lanes.
+            self.admit_waiters();
         }
         // One thread starts at a time. Recording its start comes back here for the next.
         let load = self.load();
