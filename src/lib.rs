@@ -26,6 +26,7 @@
 //! | Run many | [`map`](PoolHandle::map), [`invoke_all`](PoolHandle::invoke_all), [`invoke_any`](PoolHandle::invoke_any), [`TaskSet`] |
 //! | Borrow from the stack | [`scope`](PoolHandle::scope) |
 //! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay) |
+//! | Share a pool fairly, or keep order for each key | [`lane`](PoolHandle::lane), [`Lane`], [`KeyedLane`] |
 //! | Keep a connection on each thread | [`WorkerLocal`] |
 //! | Cancel | [`TaskHandle::cancel`], [`interrupt`] |
 //! | Survive overload | [`Overflow`], [`Builder::shed_delay`], [`Growth::Adaptive`] |

@@ -6,6 +6,8 @@ mod readme {}
 mod settings {}
 #[doc = include_str!("../docs/sizing.md")]
 mod sizing {}
+#[doc = include_str!("../docs/lanes.md")]
+mod lanes {}
 #[doc = include_str!("../docs/stopping.md")]
 mod stopping {}
 #[doc = include_str!("../docs/async.md")]
