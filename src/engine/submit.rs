@@ -129,6 +129,8 @@ fn submit_locked<'a, W: Tracking>(
     {
         state.count(flow, Count::Accepted);
         state.backlog.push(flow, label, work);
+        // A reserve's thread starts at the unlock, and an earlier failure must not prevent that.
+        state.workers.allow_retry();
         return Ok(());
     }
     Submission { engine, route, flow, when_full }.admit(state, Task::new(label, work))

@@ -1,8 +1,8 @@
 //! Lanes in a pool whose threads are slow to start, or fail to.
 
-use shiftwork::ThreadPool;
+use shiftwork::{Growth, ThreadPool};
 
-use crate::support::{Gate, poll};
+use crate::support::{Gate, Outage, eventually, poll};
 
 crate::watched! {
     fn room_made_by_lowering_max_goes_to_the_lanes_waiter() {
@@ -24,5 +24,20 @@ crate::watched! {
         assert_eq!(lane.stats().waiting, 0);
         starting.open();
         assert_eq!((queued.join().unwrap(), futures::executor::block_on(waiter).unwrap()), (1, 2));
+    }
+
+    fn a_reserve_gets_its_thread_after_an_earlier_start_failed() {
+        let builder = ThreadPool::builder().core_threads(1).max_threads(2).queue_capacity(8);
+        let outage = Outage::default();
+        let pool = outage.afflict(builder.growth(Growth::QueueFirst)).build().unwrap();
+        let (lane, gate) = (pool.lane("lane").reserved_threads(1).build().unwrap(), Gate::new());
+        gate.hold(&pool);
+        outage.set(true);
+        assert!(lane.submit(|| ()).unwrap().cancel_if_queued());
+        assert_eq!(pool.stats().spawn_failures, 1);
+
+        outage.set(false);
+        let task = lane.submit(|| ()).unwrap();
+        eventually(|| task.is_finished());
     }
 }
