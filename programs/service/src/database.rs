@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::Serialize;
-use shiftwork::{PoolHandle, WorkerLocal, interrupt};
+use shiftwork::{KeyedLane, WorkerLocal, interrupt};
+
+use crate::lanes::Tenant;
 
 /// Each word costs a scan, so this bounds the time that one request can hold a worker.
 const MOST_WORDS: usize = 64;
@@ -31,23 +33,23 @@ pub struct Matches {
 
 #[derive(Clone)]
 pub struct Database {
-    pool: PoolHandle,
+    lane: KeyedLane<Tenant>,
     path: PathBuf,
     /// Filled on first use, so that a failure to open is not remembered.
     connection: WorkerLocal<Option<Connection>>,
 }
 
 impl Database {
-    pub fn create(pool: PoolHandle, path: PathBuf, rows: u32) -> Result<Self> {
+    pub fn create(lane: KeyedLane<Tenant>, path: PathBuf, rows: u32) -> Result<Self> {
         Connection::open(&path)?.execute(CREATE, [rows])?;
-        Ok(Self { pool, path, connection: WorkerLocal::new(|| None) })
+        Ok(Self { lane, path, connection: WorkerLocal::new(|| None) })
     }
 
-    /// Fails at once if the pool is full. Dropping the future cancels the query, queued or running.
-    pub async fn search(&self, text: String) -> Result<Vec<Matches>> {
+    /// Fails at once if the tenant's queue is full. Dropping the future cancels the query, queued or running.
+    pub async fn search(&self, tenant: Tenant, text: String) -> Result<Vec<Matches>> {
         let database = self.clone();
         let query = move || database.search_here(&text).inspect_err(count_interruption);
-        Ok(self.pool.task().name("search").try_run(query).await??)
+        Ok(self.lane.key(tenant).name("search").try_run(query).await??)
     }
 
     fn search_here(&self, text: &str) -> rusqlite::Result<Vec<Matches>> {

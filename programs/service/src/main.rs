@@ -1,10 +1,13 @@
-//! An HTTP search service that stays responsive under overload, because its pool is bounded.
+//! An HTTP service whose one bounded pool is shared fairly by tenants, and keeps each account in order.
 //!
 //! `cargo run --release -p example-service -- --port 8080 --config programs/service/pool.toml`
 //!
-//! It serves `/search?q=TEXT`, `/metrics` and `/pool`. SIGHUP reloads the file; SIGTERM drains.
+//! It serves `/search?q=TEXT`, `/accounts/ID/deposits`, `/metrics` and `/pool`.
+//! SIGHUP reloads the file; SIGTERM drains.
 
 mod database;
+mod lanes;
+mod ledger;
 mod routes;
 mod settings;
 mod signals;
@@ -20,6 +23,8 @@ use shiftwork::ThreadPool;
 use tokio::net::TcpListener;
 
 use database::Database;
+use lanes::Lanes;
+use ledger::Ledger;
 
 /// How long requests get to finish, so that one stalled client cannot keep the process alive.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -30,9 +35,12 @@ struct Options {
     /// The port on 127.0.0.1; 0 picks a free one
     #[arg(long, default_value_t = 8080)]
     port: u16,
-    /// The pool's settings in TOML, read again on SIGHUP
+    /// The settings of the pool and its lanes in TOML, read again on SIGHUP
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The SQLite file that keeps the accounts; without it, they last until the service stops
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
     /// How many notes to generate; a search reads them all
     #[arg(long, default_value_t = 30_000)]
     rows: u32,
@@ -40,33 +48,45 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    let settings = settings::read(options.config.as_deref())?;
     let pool = ThreadPool::builder()
         .name("db")
-        .config(settings::read(options.config.as_deref())?)
+        .config(settings.pool)
         .publish_timings()
         .on_stuck(Duration::from_secs(5), |worker| eprintln!("stuck: {worker}"))
         .build()
         .context("the pool's settings are invalid")?;
+    let lanes = Lanes::new(&pool, &settings.lanes)?;
     let directory = tempfile::tempdir().context("cannot make a directory for the database")?;
-    let database = Database::create(pool.handle(), directory.path().join("notes.db"), options.rows)
-        .context("cannot create the database")?;
+    let database =
+        Database::create(lanes.tenants.clone(), directory.path().join("notes.db"), options.rows)
+            .context("cannot create the database")?;
+    let path = options.ledger.clone().unwrap_or_else(|| directory.path().join("ledger.db"));
+    let ledger = Ledger::open(lanes.accounts.clone(), path.clone())
+        .with_context(|| format!("cannot open the ledger {}", path.display()))?;
 
-    serve(options, &pool, database)?;
-    // The runtime is gone, which cancelled any query that outlasted the drain.
+    serve(options, &pool, lanes, database, ledger)?;
+    // The runtime is gone, which cancelled any search that outlasted the drain. Queued deposits are made.
     pool.close();
     Ok(())
 }
 
 // One thread is enough, since everything that blocks is on the pool.
 #[tokio::main(flavor = "current_thread")]
-async fn serve(options: Options, pool: &ThreadPool, database: Database) -> Result<()> {
+async fn serve(
+    options: Options,
+    pool: &ThreadPool,
+    lanes: Lanes,
+    database: Database,
+    ledger: Ledger,
+) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
         .await
         .with_context(|| format!("cannot listen on port {}", options.port))?;
-    let app = routes::router(pool.handle(), database, telemetry::install()?);
+    let app = routes::router(pool.handle(), database, ledger, telemetry::install()?);
 
     let handle = pool.handle();
-    signals::on_hangup(move || settings::reload(&handle, options.config.as_deref()))?;
+    signals::on_hangup(move || settings::reload(&handle, &lanes, options.config.as_deref()))?;
     let (stop, stopping) = (signals::stop()?, signals::stop()?);
     let deadline = async {
         stopping.await;
