@@ -12,7 +12,9 @@ const MOST_WALKED: usize = 16;
 pub(crate) fn check(state: &State) {
     if let Some((rule, _)) = rules(state).into_iter().find(|(_, holds)| !holds) {
         let message = format!("shiftwork: a broken invariant: {rule}: {:?}", state.stats());
-        assert!(!crate::base::sync::MODELLED, "{message}");
+        if crate::base::sync::MODELLED {
+            panic!("{message}");
+        }
         eprintln!("{message}");
         std::process::abort();
     }

@@ -97,7 +97,7 @@ impl<T> TaskHandle<T> {
     where
         T: 'static,
     {
-        Canceller(TaskRef { cell: self.cell.clone().into_any(), home: self.home.clone() })
+        Canceller { task: TaskRef { cell: self.cell.clone().into_any(), home: self.home.clone() } }
     }
 
     pub(crate) fn on_drop(mut self, on_drop: OnDrop) -> Self {
@@ -172,23 +172,25 @@ impl<T> fmt::Debug for TaskHandle<T> {
 
 /// Cancels one task from anywhere. Made by [`TaskHandle::canceller`].
 #[derive(Clone)]
-pub struct Canceller(TaskRef);
+pub struct Canceller {
+    task: TaskRef,
+}
 
 impl Canceller {
     /// As [`TaskHandle::cancel`].
     pub fn cancel(&self) -> Cancel {
-        home::cancel(self.0.cell.header(), &*self.0.home)
+        home::cancel(self.task.cell.header(), &*self.task.home)
     }
 
     /// As [`TaskHandle::cancel_if_queued`].
     pub fn cancel_if_queued(&self) -> bool {
-        home::prevent(self.0.cell.header(), &*self.0.home)
+        home::prevent(self.task.cell.header(), &*self.task.home)
     }
 }
 
 impl fmt::Debug for Canceller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        describe("Canceller", self.0.cell.header(), f)
+        describe("Canceller", self.task.cell.header(), f)
     }
 }
 

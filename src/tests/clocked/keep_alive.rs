@@ -73,6 +73,7 @@ watched!(
         let (first_task, _second_task) = (first.hold(&pool), second.hold(&pool));
         first.open();
         first_task.join().unwrap();
+        eventually(|| pool.dump().workers.iter().any(|worker| worker.activity == Activity::Idle));
         clock.advance(10 * SECOND);
         eventually(|| pool.stats().threads == 1);
         second.open();
