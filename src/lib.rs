@@ -25,13 +25,14 @@
 //! | Give it a name, priority or deadline | [`task`](PoolHandle::task) |
 //! | Run many | [`map`](PoolHandle::map), [`invoke_all`](PoolHandle::invoke_all), [`invoke_any`](PoolHandle::invoke_any), [`TaskSet`] |
 //! | Borrow from the stack | [`scope`](PoolHandle::scope) |
-//! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay) |
+//! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay), [`repeat`](PoolHandle::repeat) |
+//! | Run a task after others | [`after`](PoolHandle::after), [`then_submit`](TaskHandle::then_submit), [`shared`](TaskHandle::shared) |
 //! | Share a pool fairly, or keep order for each key | [`lane`](PoolHandle::lane), [`Lane`], [`KeyedLane`] |
 //! | Keep a connection on each thread | [`WorkerLocal`] |
-//! | Cancel | [`TaskHandle::cancel`], [`interrupt`] |
+//! | Cancel | [`TaskHandle::cancel`], [`CancelToken`], [`interrupt`] |
 //! | Survive overload | [`Overflow`], [`Builder::shed_delay`], [`Growth::Adaptive`] |
 //! | Look inside, or retune | [`stats`](PoolHandle::stats), [`dump`](PoolHandle::dump), [`reconfigure`](PoolHandle::reconfigure) |
-//! | Stop | [`close`](ThreadPool::close), [`close_within`](ThreadPool::close_within), [`shutdown`](PoolHandle::shutdown), [`shutdown_now`](PoolHandle::shutdown_now) |
+//! | Stop | [`close`](ThreadPool::close), [`close_within`](ThreadPool::close_within), [`wind_down`](PoolHandle::wind_down), [`shutdown`](PoolHandle::shutdown), [`shutdown_now`](PoolHandle::shutdown_now) |
 //!
 //! # Features
 //!
@@ -48,6 +49,7 @@
 
 mod base;
 mod engine;
+mod follow_up;
 #[cfg(doctest)]
 mod manual;
 mod policy;
@@ -72,15 +74,17 @@ mod tests;
 #[cfg(feature = "tower")]
 pub use adapters::tower::{BlockingService, ResponseFuture};
 pub use base::config::{Config, ConfigWarning, Growth, Overflow, WakeOrder};
-pub use base::config_error::ConfigError;
+pub use base::config_error::{ConfigError, ConfigErrorKind};
 pub use base::error::{ErrorKind, Rejected, TaskError};
 pub use base::lane_config::LaneConfig;
+pub use base::token::CancelToken;
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
 pub use engine::report::{Activity, Dump, LaneDump, TaskDump, WorkerDump};
+pub use follow_up::{After, Inputs, SharedHandle};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle, Reserve, Run,
-    TaskBuilder, Terminated, ThreadPool,
+    TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
 };
 pub use state::lifecycle::RunState;
 pub use state::stats::{LaneStats, Stats};

@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use super::cascade;
 use super::parker::Parker;
 
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -125,6 +126,9 @@ impl Clock {
 
     /// Parks until woken or `deadline`. May return early, so callers ask `has_passed`.
     pub fn park(&self, parker: &Arc<Parker>, deadline: Time) {
+        if cascade::catch_up() {
+            return;
+        }
         if deadline == Time::NEVER {
             return parker.park(None);
         }

@@ -20,6 +20,47 @@ pub(crate) enum Fault {
     AllReserved { reserved: usize, max: usize },
 }
 
+/// Which rule the settings broke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ConfigErrorKind {
+    /// `max_threads` is 0.
+    NoThreads,
+    /// `core_threads` exceeds `max_threads`.
+    CoreAboveMax,
+    /// `core_timeout` is on with a `keep_alive` of zero.
+    InstantCoreTimeout,
+    /// With `QueueFirst` and an unbounded queue, no thread beyond the core would ever start.
+    UnreachableMax,
+    /// A lane's `weight` is 0.
+    NoWeight,
+    /// A lane's `max_active` or `max_active_per_key` is 0.
+    NoSlots,
+    /// A lane without keys has a setting for each key.
+    NoKeys,
+    /// A lane's `reserved_threads` exceeds its `max_active`.
+    ReserveAboveLimit,
+    /// The lanes' reserves leave no thread for other tasks.
+    AllReserved,
+}
+
+impl ConfigError {
+    /// Which rule was broken.
+    pub fn kind(&self) -> ConfigErrorKind {
+        match self.0 {
+            Fault::NoThreads => ConfigErrorKind::NoThreads,
+            Fault::CoreAboveMax { .. } => ConfigErrorKind::CoreAboveMax,
+            Fault::InstantCoreTimeout => ConfigErrorKind::InstantCoreTimeout,
+            Fault::UnreachableMax { .. } => ConfigErrorKind::UnreachableMax,
+            Fault::NoWeight => ConfigErrorKind::NoWeight,
+            Fault::NoSlots { .. } => ConfigErrorKind::NoSlots,
+            Fault::NoKeys { .. } => ConfigErrorKind::NoKeys,
+            Fault::ReserveAboveLimit { .. } => ConfigErrorKind::ReserveAboveLimit,
+            Fault::AllReserved { .. } => ConfigErrorKind::AllReserved,
+        }
+    }
+}
+
 impl From<Fault> for ConfigError {
     fn from(fault: Fault) -> Self {
         Self(fault)

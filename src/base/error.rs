@@ -2,8 +2,9 @@
 
 use std::any::Any;
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::{fmt, io};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io, mem};
 
 use super::contain::{self, Contained, Payload};
 
@@ -30,6 +31,9 @@ pub enum ErrorKind {
     /// A task waited for this one, which could not start until that task had ended: both are in one
     /// [sequence](crate::LaneBuilder::max_active).
     WouldDeadlock,
+    /// One of a [dependant](crate::PoolHandle::after)'s inputs gave no result. The error's `source`
+    /// is the [`TaskError`] that began it, however many links away.
+    InputFailed,
 }
 
 impl fmt::Display for ErrorKind {
@@ -46,6 +50,7 @@ impl fmt::Display for ErrorKind {
             Self::WouldDeadlock => {
                 "the task could never start: a task of the same sequence was waiting for it"
             }
+            Self::InputFailed => "the task did not start, because one of its inputs failed",
         })
     }
 }
@@ -70,6 +75,46 @@ enum Cause {
     Spawn(SpawnError),
     /// The mutex only makes the payload `Sync`.
     Panic(Box<Mutex<Payload>>),
+    /// The same error as others have.
+    Shared(Arc<Failure>),
+    Input(Arc<Failure>),
+}
+
+/// Takes a panic that nobody collected.
+type Reporter = Box<dyn FnOnce(Payload) + Send>;
+
+/// One task's error, which several handles may give.
+struct Failure {
+    /// Neither `Shared` nor `Input`.
+    error: TaskError,
+    is_collected: AtomicBool,
+    /// Set when the task's own handle goes.
+    reporter: Mutex<Option<Reporter>>,
+}
+
+impl Failure {
+    /// Leaves the message behind, so that the text of every error stays the same.
+    fn take_panic(&self) -> Option<Payload> {
+        let Cause::Panic(payload) = &self.error.0 else { return None };
+        let mut payload = lock(payload);
+        let message = contain::message(&**payload).map(str::to_owned);
+        let stand_in = message.map_or(Box::new(Taken) as Payload, |message| Box::new(message));
+        let taken = mem::replace(&mut *payload, stand_in);
+        Some(if taken.is::<Taken>() { Box::new(ErrorKind::Panicked.to_string()) } else { taken })
+    }
+}
+
+/// Stands in for a payload that had no message.
+struct Taken;
+
+impl Drop for Failure {
+    fn drop(&mut self) {
+        let reporter = lock(&self.reporter).take().filter(|_| !*self.is_collected.get_mut());
+        match (reporter, self.take_panic()) {
+            (Some(report), Some(payload)) => report(payload),
+            (_, payload) => contain::dispose(payload),
+        }
+    }
 }
 
 /// Why a thread could not start. A spawner may have made it, so a panic in its destructor is contained.
@@ -113,10 +158,55 @@ impl TaskError {
         matches!(self.0, Cause::Plain(ErrorKind::Cancelled))
     }
 
+    /// Another error of the same kind and text. This runs no user code.
+    pub(crate) fn share(&mut self) -> Self {
+        Self(match &self.0 {
+            Cause::Input(origin) => Cause::Input(origin.clone()),
+            _ => Cause::Shared(self.origin()),
+        })
+    }
+
+    /// The error of a dependant whose input had this one.
+    pub(crate) fn passed_on(mut self) -> Self {
+        Self(Cause::Input(self.origin()))
+    }
+
+    fn origin(&mut self) -> Arc<Failure> {
+        if let Cause::Shared(origin) | Cause::Input(origin) = &self.0 {
+            return origin.clone();
+        }
+        let error = mem::replace(self, Self::revoked());
+        let (is_collected, reporter) = Default::default();
+        let origin = Arc::new(Failure { error, is_collected, reporter });
+        self.0 = Cause::Shared(origin.clone());
+        origin
+    }
+
+    /// Notes that a user is given this error, so that its panic need not be reported.
+    #[inline]
+    pub(crate) fn collect(&self) {
+        if let Cause::Shared(origin) | Cause::Input(origin) = &self.0 {
+            origin.is_collected.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Gives a task's own error up. A panic goes to `report`, when nobody is left who could collect it.
+    pub(crate) fn give_up<R: FnOnce(Payload) + Send + 'static>(self, report: impl FnOnce() -> R) {
+        match self.0 {
+            Cause::Panic(payload) => report()(unwrap(*payload)),
+            Cause::Shared(origin) if origin.error.kind() == ErrorKind::Panicked => {
+                *lock(&origin.reporter) = Some(Box::new(report()));
+            }
+            _ => {}
+        }
+    }
+
     /// What happened.
     pub fn kind(&self) -> ErrorKind {
-        match self.0 {
-            Cause::Plain(kind) => kind,
+        match &self.0 {
+            Cause::Plain(kind) => *kind,
+            Cause::Shared(origin) => origin.error.kind(),
+            Cause::Input(_) => ErrorKind::InputFailed,
             Cause::Revoked => ErrorKind::Cancelled,
             Cause::Spawn(_) => ErrorKind::SpawnFailed,
             Cause::Panic(_) => ErrorKind::Panicked,
@@ -124,18 +214,37 @@ impl TaskError {
     }
 
     /// The payload, if the task panicked. [`std::panic::resume_unwind`] carries the panic on.
+    ///
+    /// Of the errors that a [`SharedHandle`](crate::SharedHandle) gives, the first to be asked has
+    /// the payload, and the others its message as a `String`.
     pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        self.try_into_panic().ok()
+    }
+
+    /// [`into_panic`](Self::into_panic), but keeps any other error.
+    ///
+    /// # Errors
+    ///
+    /// The error itself, if the task did not panic.
+    pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match self.0 {
-            Cause::Panic(payload) => Some(unwrap(*payload)),
-            _ => None,
+            Cause::Panic(payload) => Ok(unwrap(*payload)),
+            Cause::Shared(ref origin) => origin.take_panic().ok_or(self),
+            _ => Err(self),
         }
     }
 
     fn panic_message(&self) -> Option<String> {
-        let Cause::Panic(payload) = &self.0 else { return None };
-        let payload = payload.lock().unwrap_or_else(PoisonError::into_inner);
-        contain::message(&**payload).map(str::to_owned)
+        match &self.0 {
+            Cause::Panic(payload) => contain::message(&**lock(payload)).map(str::to_owned),
+            Cause::Shared(origin) => origin.error.panic_message(),
+            _ => None,
+        }
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unwrap<T>(mutex: Mutex<T>) -> T {
@@ -167,6 +276,8 @@ impl Error for TaskError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match &self.0 {
             Cause::Spawn(source) => Some(source.get()),
+            Cause::Shared(origin) => origin.error.source(),
+            Cause::Input(origin) => Some(&origin.error),
             _ => None,
         }
     }

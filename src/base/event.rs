@@ -15,6 +15,8 @@ use super::sync::{AtomicU8, Ordering};
 const SET: u8 = 1;
 const WATCHED_BY_THREAD: u8 = 2;
 const WATCHED_BY_WAKER: u8 = 4;
+/// Whoever sets the event has more to do, and must hold a lock for both.
+const FOLLOWED: u8 = 8;
 
 /// A setter and a watcher each write their bit to `state` and read the other's in one step.
 /// So the watcher sees the flag, or the setter sees the watcher, and no wake-up is lost.
@@ -62,6 +64,17 @@ pub(crate) enum Watchers {
     Wakers,
 }
 
+impl Watchers {
+    #[inline(always)]
+    fn in_state(state: u8) -> Self {
+        match state & (WATCHED_BY_THREAD | WATCHED_BY_WAKER) {
+            0 => Self::None,
+            WATCHED_BY_THREAD => Self::Threads,
+            _ => Self::Wakers,
+        }
+    }
+}
+
 impl Event {
     #[inline]
     pub fn is_set(&self) -> bool {
@@ -78,19 +91,37 @@ impl Event {
     /// The half of `set` that runs no user code, and so may run under a lock.
     #[inline]
     pub fn mark(&self) -> Watchers {
-        match self.state.fetch_or(SET, Ordering::AcqRel) & !SET {
-            0 => Watchers::None,
-            WATCHED_BY_THREAD => Watchers::Threads,
-            _ => Watchers::Wakers,
-        }
+        Watchers::in_state(self.state.fetch_or(SET, Ordering::AcqRel))
     }
 
-    /// `mark`, unless a waker is watching.
+    /// `mark`, unless a waker is watching or the event is followed.
     #[inline]
     pub fn mark_unless_awaited(&self) -> Option<Watchers> {
-        let set = |state: u8| (state & WATCHED_BY_WAKER == 0).then_some(state | SET);
-        let before = self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, set).ok()?;
-        Some(if before & WATCHED_BY_THREAD == 0 { Watchers::None } else { Watchers::Threads })
+        self.mark_unless(WATCHED_BY_WAKER | FOLLOWED)
+    }
+
+    #[inline]
+    pub fn mark_unless_followed(&self) -> Option<Watchers> {
+        self.mark_unless(FOLLOWED)
+    }
+
+    #[inline(always)]
+    fn mark_unless(&self, bits: u8) -> Option<Watchers> {
+        let set = |state: u8| (state & bits == 0).then_some(state | SET);
+        let before = self.state.fetch_update(Ordering::AcqRel, Ordering::Relaxed, set);
+        before.ok().map(Watchers::in_state)
+    }
+
+    /// Ready if set. Otherwise only `mark` and `set` can set it from now on.
+    #[inline]
+    pub fn follow(&self) -> Poll<()> {
+        let is_set = self.state.fetch_or(FOLLOWED, Ordering::AcqRel) & SET != 0;
+        if is_set { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    #[inline]
+    pub fn is_followed(&self) -> bool {
+        self.state.load(Ordering::Relaxed) & FOLLOWED != 0
     }
 
     /// The other half of `set`.

@@ -45,11 +45,15 @@ impl Drop for Owner {
 
 /// One owner's values on one thread: more than one after a nested use.
 #[derive(Default)]
-struct Values(Vec<Box<dyn Any>>);
+struct Values {
+    spare: Vec<Box<dyn Any>>,
+    /// How often they have been discarded. One that was lent out meanwhile does not come back.
+    generation: u64,
+}
 
 impl Drop for Values {
     fn drop(&mut self) {
-        self.0.drain(..).rev().for_each(dispose);
+        self.spare.drain(..).rev().for_each(dispose);
     }
 }
 
@@ -67,19 +71,31 @@ fn edit<R: Default>(change: impl FnOnce(&mut Store) -> R) -> R {
     STORE.try_with(|store| change(&mut store.borrow_mut())).unwrap_or_default()
 }
 
-/// Takes out the value that `owner` put here last.
-pub(crate) fn take(owner: &Owner) -> Option<Box<dyn Any>> {
-    edit(|store| store.values.get_mut(&owner.id)?.0.pop())
-}
-
-pub(crate) fn put(owner: &Owner, value: Box<dyn Any>) {
+fn edit_values<R: Default>(owner: &Owner, change: impl FnOnce(&mut Values) -> R) -> R {
     edit(|Store { values, orphans }| {
-        let first = || {
+        change(values.entry(owner.id).or_insert_with(|| {
             owner.enrol(orphans.get_or_insert_default());
             Values::default()
-        };
-        values.entry(owner.id).or_insert_with(first).0.push(value);
-    });
+        }))
+    })
+}
+
+/// Takes out the value that `owner` put here last, and gives the generation to put one back with.
+pub(crate) fn take(owner: &Owner) -> (Option<Box<dyn Any>>, u64) {
+    edit_values(owner, |values| (values.spare.pop(), values.generation))
+}
+
+pub(crate) fn put(owner: &Owner, value: Box<dyn Any>, generation: u64) {
+    let mut value = Some(value);
+    edit_values(owner, |it| it.spare.extend(value.take_if(|_| it.generation == generation)));
+}
+
+/// Drops the owner's values on this thread: those that are lent out, when they come back.
+pub(crate) fn discard(owner: &Owner) {
+    drop(edit_values(owner, |values| {
+        let next = Values { spare: Vec::new(), generation: values.generation + 1 };
+        std::mem::replace(values, next)
+    }));
 }
 
 /// Drops the values whose `WorkerLocal` is gone.
@@ -101,7 +117,7 @@ mod tests {
     #[test]
     fn a_sweep_visits_only_the_owners_that_have_gone() {
         let mut owners: Vec<_> = (0..100).map(|_| Owner::new()).collect();
-        owners.iter().for_each(|owner| put(owner, Box::new(())));
+        owners.iter().for_each(|owner| put(owner, Box::new(()), 0));
         owners.truncate(97);
         assert_eq!(edit(|store| store.orphans.as_ref().unwrap().lock().len()), 3);
         sweep();

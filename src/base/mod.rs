@@ -1,5 +1,6 @@
 //! What every other layer stands on: settings, errors, time and ways to wait.
 
+pub(crate) mod cascade;
 pub(crate) mod clock;
 pub(crate) mod config;
 pub(crate) mod config_error;
@@ -23,4 +24,5 @@ pub(crate) mod sync;
 pub(crate) mod system;
 pub(crate) mod table;
 pub(crate) mod text;
+pub(crate) mod token;
 pub(crate) mod trace;

@@ -89,7 +89,7 @@ mod tests {
     fn misses_make_spins_rare_and_a_hit_brings_them_back() {
         let mut odds = Odds::FRESH;
         (0..8).for_each(|_| odds.record(false));
-        assert_eq!((0..).take_while(|_| !odds.is_worth_a_try()).count(), MAX_SKIP.into());
+        assert_eq!((0..).take_while(|_| !odds.is_worth_a_try()).count(), usize::from(MAX_SKIP));
         odds.record(false);
         odds.record(true);
         assert!(odds.is_worth_a_try());

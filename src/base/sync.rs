@@ -7,7 +7,9 @@ use shuttle as provider;
 #[cfg(not(all(test, any(shiftwork_loom, shiftwork_shuttle))))]
 use std as provider;
 
-pub(crate) use provider::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
+pub(crate) use provider::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering,
+};
 pub(crate) use provider::sync::{Condvar, Mutex as RawMutex, MutexGuard};
 pub(crate) use provider::{thread, thread_local as provided_thread_local};
 

@@ -116,6 +116,10 @@ impl<T> Table<T> {
         self.page_mut(page)?.get_mut(key)
     }
 
+    pub fn into_values(self) -> impl Iterator<Item = T> {
+        iter::once(self.first).chain(self.rest).flatten().map(|(_, value)| value)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         iter::once(&self.first).chain(&self.rest).enumerate().flat_map(|(page, slab)| {
             slab.iter().map(move |(key, value)| ((page * PAGE + key) as u32, value))

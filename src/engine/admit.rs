@@ -9,6 +9,7 @@ use crate::base::clock::Time;
 use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::flow::{self, FlowId, Holding};
+use crate::base::token::CancelToken;
 use crate::base::{spin, stack};
 use crate::policy::admission::Admission;
 use crate::policy::dispatch::Leave;
@@ -65,6 +66,7 @@ pub(super) struct Submission<'a> {
     /// Good only until the lock is let go.
     pub flow: FlowId,
     pub when_full: WhenFull,
+    pub token: Option<&'a CancelToken>,
 }
 
 impl<'a> Submission<'a> {
@@ -81,11 +83,18 @@ impl<'a> Submission<'a> {
         loop {
             let flow = self.flow;
             task.header().inspect(|header| header.set_flow(flow));
-            if state.lifecycle.run_state() == RunState::Shutdown && self.must_not_wait(&task) {
-                return self.run_member(state, task);
-            }
-            if !state.lifecycle.is_running() {
+            let is_open = state.lifecycle.is_open_to_caller(engine.id);
+            let is_member =
+                state.lifecycle.run_state() == RunState::Shutdown && self.must_not_wait(&task);
+            if !is_open && !is_member {
                 return Err(state.refuse(flow, task, ErrorKind::ShutDown.into()));
+            }
+            if self.is_cancelled() {
+                state.accept_cancelled(flow, task);
+                return Ok(());
+            }
+            if !is_open {
+                return self.run_member(state, task);
             }
             if let Some(Err(error)) = task.expiry().map(|_| timer_thread::start(engine, &mut state))
             {
@@ -120,6 +129,7 @@ impl<'a> Submission<'a> {
             self.flow = state.backlog.lanes.flow_for(self.route);
             task.header().inspect(|header| header.set_flow(self.flow));
             match spawned.map_err(TaskError::spawn_failed) {
+                Ok(()) if self.is_cancelled() => {}
                 Ok(()) => match state.accept_on(id, self.flow, task) {
                     Some(left) => task = left,
                     None => return Ok(()),
@@ -130,6 +140,10 @@ impl<'a> Submission<'a> {
                 Err(error) => spawn_error = Some(error),
             }
         }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.token.is_some_and(CancelToken::is_cancelled)
     }
 
     fn overflow(self, mut state: Locked<'a>, task: Task, error: TaskError) -> Result<(), Refused> {

@@ -1,13 +1,19 @@
 //! Taking an unstarted task out of the pool, to cancel it or to hand it over.
 
+use std::sync::{Arc, Weak};
+
 use super::core::Engine;
-use crate::base::error::ErrorKind;
+use crate::base::error::{ErrorKind, TaskError};
 use crate::base::flow::FlowId;
+use crate::base::token::Cancellable;
+use crate::state::effects::Dropper;
 use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::state::waiters::{Turn, Waiter};
-use crate::task::cell::{Header, Place};
+use crate::task::cell::{AnyCell, Header, Place};
+use crate::task::home;
 use crate::task::job::{Held, Job};
+use crate::task::label::Options;
 use crate::task::record::Task;
 
 /// Cancels the task if it has not started, and returns whether it did.
@@ -27,10 +33,54 @@ pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
         }
     };
     let Some(removed) = removed else { return false };
-    task.move_to(Place::InHand);
+    state.dependants.let_go(task);
     drop(state);
     engine.drop_unrun(removed, ErrorKind::Cancelled.into());
     true
+}
+
+/// `prevent`, for a token. A task that waits for room is accepted, so that its caller is not refused.
+fn revoke(engine: &Engine, task: &Header) {
+    let mut state = engine.lock();
+    if task.place() == Place::Job {
+        let job = state.jobs.remove(task);
+        state.resolve(job, TaskError::revoked(), Dropper::Caller);
+    } else if let Some(removed) = state.withdraw(task) {
+        state.abandon(task.flow(), removed, TaskError::revoked(), Dropper::Caller);
+    }
+}
+
+/// A task, as its token knows it.
+struct Tied(Weak<Engine>, Weak<dyn AnyCell>);
+
+impl Tied {
+    fn if_unfinished(&self, action: impl FnOnce(&Engine, &Header)) {
+        let cell = self.1.upgrade().filter(|cell| !cell.header().done.is_set());
+        if let Some((engine, cell)) = self.0.upgrade().zip(cell) {
+            action(&engine, cell.header());
+        }
+    }
+}
+
+impl Cancellable for Tied {
+    fn prevent(&self) {
+        self.if_unfinished(revoke);
+    }
+
+    fn interrupt(&self) {
+        self.if_unfinished(|engine, task| _ = home::interrupt(task, engine));
+    }
+}
+
+/// Ties a new task to its token, if it has one. A token cannot reach a task that is still in hand,
+/// so whoever puts it anywhere must first ask, in the same hold of the lock, whether it is cancelled.
+#[inline]
+pub(super) fn tie(engine: &Engine, options: &Options, task: &Task) {
+    let Some(token) = &options.token else { return };
+    let cell = task.cell().expect("a task with a token has a cell");
+    if let Some(tie) = token.tie(Tied(engine.weak(), Arc::downgrade(&cell))) {
+        cell.header().keep_tie(tie);
+    }
 }
 
 /// Counts an accepted task as not run for `reason`, and makes it the caller's.
@@ -56,6 +106,10 @@ pub(super) fn into_job(
 pub(super) fn claim_job(engine: &Engine, task: &Header, place: Place) -> Option<Task> {
     let mut state = engine.lock();
     let claimed = (task.place() == Place::Job).then(|| state.jobs.remove(task))?;
-    task.move_to(place);
+    if place == Place::InHand {
+        state.dependants.let_go(task)
+    } else {
+        task.move_to(place)
+    }
     Some(claimed)
 }

@@ -10,7 +10,8 @@ use crossbeam_utils::CachePadded;
 use super::helpers::Helpers;
 use super::hooks::Hooks;
 use super::reaper::Reaper;
-use crate::base::clock::Clock;
+use crate::base::cascade::{self, Towards};
+use crate::base::clock::{Clock, Now};
 use crate::base::config::Config;
 use crate::base::context::{PoolId, WorkerId};
 use crate::base::error::TaskError;
@@ -25,8 +26,10 @@ use crate::state::effects::{Dropper, Effect};
 use crate::state::head::Head;
 use crate::state::lifecycle::RunState;
 use crate::state::pool::State;
+use crate::state::release;
 use crate::state::stuck::StuckWatch;
 use crate::state::timings::Timings;
+use crate::task::cell::AnyCell;
 use crate::task::record::Task;
 
 pub(crate) type Spawner =
@@ -142,6 +145,10 @@ impl Engine {
         self.me.upgrade().expect("the caller reached the engine through an Arc")
     }
 
+    pub fn weak(&self) -> Weak<Self> {
+        self.me.clone()
+    }
+
     pub(super) fn thread_name(&self, suffix: impl std::fmt::Display) -> String {
         format!("{}-{suffix}", printable(&self.name))
     }
@@ -204,8 +211,25 @@ impl Engine {
         let cell = task.cell();
         self.id.call_back(|| {
             task.abandon(error);
-            cell.inspect(|cell| cell.header().done.set());
+            cell.inspect(|cell| self.resolve_unrun(&**cell));
         });
+    }
+
+    fn resolve_unrun(&self, cell: &dyn AnyCell) {
+        let done = &cell.header().done;
+        let mut effects = Vec::new();
+        let watchers = done.mark_unless_followed().unwrap_or_else(|| {
+            let (mut state, watchers) = (self.lock(), done.mark());
+            release::input_ended(&mut state, cell, &Now::exactly(&self.setup.clock));
+            effects = state.unlock();
+            watchers
+        });
+        if watchers != Watchers::None {
+            done.wake();
+        }
+        if !effects.is_empty() {
+            self.perform(effects, Performer::Anyone);
+        }
     }
 
     /// Runs user code on a helper. The caller has told `Lifecycle::begin_callback`.
@@ -250,6 +274,10 @@ impl Engine {
         let mut terminates = false;
         for effect in slow {
             match effect {
+                Effect::Abandon(task, error, Dropper::Cascade) => {
+                    let engine = self.shared();
+                    cascade::run(Towards::Dependants, move || engine.drop_unrun(task, error));
+                }
                 Effect::Abandon(task, error, _) => self.drop_unrun(task, error),
                 Effect::Emit(notice) => self.emit(notice),
                 Effect::Terminate => terminates = true,

@@ -73,6 +73,7 @@ pub(crate) fn dump(engine: &Engine) -> Dump {
             next_queued: next_queued.take(LISTED).collect(),
             waiting: state.backlog.waiting(),
             permits: state.backlog.permits(),
+            dependants: state.dependants.len(),
             timers: state.timers.len(),
             next_timer: Some(state.timers.next_due())
                 .filter(|&due| due != Time::NEVER)

@@ -1,5 +1,8 @@
 //! What handles and jobs may ask of their pool.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use super::core::Engine;
 use super::run::{self, Runner};
 use super::{cancel, join};
@@ -19,6 +22,14 @@ impl Home for Engine {
 
     fn clock(&self) -> &Clock {
         &self.setup.clock
+    }
+
+    fn to_arc(&self) -> Arc<dyn Home> {
+        self.shared()
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        self
     }
 
     fn prevent(&self, task: &Header) -> bool {

@@ -6,12 +6,18 @@ use crate::base::clock::Now;
 use crate::base::error::ErrorKind;
 use crate::base::flow;
 use crate::policy::dispatch::Leave;
+use crate::state::dependants::{DependantId, Input};
 use crate::state::effects::Dropper;
 use crate::state::pool::Sweep;
 use crate::task::cell::{Header, Place};
-use crate::task::home::{Help, Hold};
+use crate::task::home::{Help, Hold, TaskRef};
 
 pub(super) fn help(engine: &Engine, task: &Header) -> Help {
+    // Even another pool's dependant may have inputs in this worker's.
+    if let Some(help) = (task.place() == Place::Blocked).then(|| inputs_of(engine, task)).flatten()
+    {
+        return help;
+    }
     if !engine.id.tasks_depend_on_caller() || task.place() == Place::Started || task.done.is_set() {
         return Help::NotNeeded;
     }
@@ -57,4 +63,16 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
         run::nested(engine, state, flow, task, Runner::Joiner);
         return Help::Ran;
     }
+}
+
+/// `None` if the task has stopped waiting for them.
+fn inputs_of(engine: &Engine, task: &Header) -> Option<Help> {
+    let mut state = engine.lock();
+    let is_blocked = task.place() == Place::Blocked;
+    let (inputs, unblocked) =
+        is_blocked.then(|| state.dependants.watch(task.key() as DependantId))?;
+    drop(state);
+    let with_home =
+        |Input { cell, abroad }| TaskRef { cell, home: abroad.unwrap_or_else(|| engine.shared()) };
+    Some(Help::Blocked(inputs.into_iter().map(with_home).collect(), unblocked))
 }

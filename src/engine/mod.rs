@@ -8,6 +8,7 @@ pub(crate) mod admit;
 pub(crate) mod cancel;
 pub(crate) mod core;
 mod cpu_meter;
+pub(crate) mod dependants;
 pub(crate) mod dump;
 mod helpers;
 mod home;

@@ -44,8 +44,8 @@ impl Request {
     }
 }
 
-fn take(state: &mut State, flow: FlowId) -> Result<Grant, ErrorKind> {
-    if !state.lifecycle.is_running() {
+fn take(engine: &Engine, state: &mut State, flow: FlowId) -> Result<Grant, ErrorKind> {
+    if !state.lifecycle.is_open_to_caller(engine.id) {
         return Err(ErrorKind::ShutDown);
     }
     if state.admission(flow, state.limits(), Claims::Respected) == Admission::Saturated {
@@ -59,13 +59,13 @@ fn take(state: &mut State, flow: FlowId) -> Result<Grant, ErrorKind> {
 pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, TaskError> {
     let mut state = engine.lock();
     let flow = state.backlog.lanes.flow_for(options.route.as_ref());
-    take(&mut state, flow).map_err(|kind| state.reject(flow, kind.into()))
+    take(engine, &mut state, flow).map_err(|kind| state.reject(flow, kind.into()))
 }
 
 pub(crate) fn reserve(engine: &Engine, options: &Options) -> Result<Reservation, TaskError> {
     let mut state = engine.lock();
     let flow = state.backlog.lanes.flow_for(options.route.as_ref());
-    match take(&mut state, flow) {
+    match take(engine, &mut state, flow) {
         Ok(grant) => Ok(Reservation::Granted(grant)),
         Err(ErrorKind::Saturated) => {
             let ticket = Ticket::new();

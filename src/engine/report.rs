@@ -34,6 +34,8 @@ pub struct Dump {
     pub waiting: usize,
     /// Permits held.
     pub permits: usize,
+    /// Dependants whose inputs have not all ended.
+    pub dependants: usize,
     /// Timers not yet due.
     pub timers: usize,
     /// The time until the first of them, unless that is never.
@@ -173,6 +175,9 @@ impl fmt::Display for Dump {
         )?;
         self.next_queued.iter().try_for_each(|task| writeln!(f, "  {task}"))?;
         self.lanes.iter().try_for_each(|lane| writeln!(f, "{lane}"))?;
+        if self.dependants > 0 {
+            writeln!(f, "dependants waiting for inputs: {}", self.dependants)?;
+        }
         write!(f, "timers: {}", self.timers)?;
         self.next_timer.map_or(Ok(()), |delay| write!(f, ", the next in {delay:.1?}"))
     }

@@ -13,14 +13,15 @@ use crate::base::trace::{self, Notice};
 use crate::policy::dispatch::Slot;
 use crate::state::head::{Head, Running};
 use crate::state::pool::State;
+use crate::state::release;
 use crate::state::stats::Count;
 use crate::state::timings::Times;
 use crate::task::cell::{AnyCell, Interest, Place};
 use crate::task::home::{self, Home};
 use crate::task::label::Name;
 use crate::task::record::{StoredLabel, Task};
-use crate::task::surroundings;
 use crate::task::work::{Ending, Ran};
+use crate::task::{current_token, surroundings};
 
 /// `run` and `finish` are compiled twice, so that a task with no label, cell or hooks is not tested for each of them.
 pub(super) const BARE: bool = false;
@@ -174,6 +175,7 @@ impl Execution {
         } else {
             self.task.run(&mut ran);
         }
+        current_token::end_task();
         flow.inspect(|_| surroundings::swap_lane(&mut self.lane_interrupt));
         if has_cell {
             self.cell = surroundings::leave_task();
@@ -229,17 +231,19 @@ impl Execution {
         self.timing.as_ref().filter(|timing| timing.is_fresh).map(|timing| timing.ended)
     }
 
-    /// Counts the task and resolves its handle. The worker comes free under the same hold of the
-    /// lock, so a joiner finds all three done.
-    pub fn finish(&mut self, state: &mut State, runner: Runner) -> Resolved {
+    /// Counts the task, resolves its handle and releases its dependants. The worker comes free under
+    /// the same hold of the lock, so a joiner finds all of that done.
+    pub fn finish(&mut self, state: &mut State, runner: Runner, now: &Now) -> Resolved {
         if let Some(flow) = self.flow().filter(|_| runner.is_pools()) {
             state.backlog.lanes.end_task(flow.lane, Count::Ended(self.ending));
         }
         if let Some(slot) = self.slot.take() {
             state.backlog.lanes.finish(slot, &mut state.effects);
         }
-        self.finish_if::<FULL>(state.head_mut(), runner, |done| Some(done.mark()))
-            .unwrap_or(Resolved::NOTHING)
+        let followed = self.cell.as_ref().filter(|it| it.header().first_edge().is_some()).cloned();
+        let resolved = self.finish_if::<FULL>(state.head_mut(), runner, |done| Some(done.mark()));
+        followed.inspect(|cell| release::input_ended(state, &**cell, now));
+        resolved.unwrap_or(Resolved::NOTHING)
     }
 
     /// `finish`, for a task that has no slot, unless `mark` declines to resolve the handle.
@@ -319,7 +323,7 @@ pub(super) fn nested(
     let stop = (runner != Runner::Outsider).then(|| engine.stop.clone());
     surroundings::afresh(stop, || stack::nest(|| execution.run::<FULL>(engine, runner)));
     let mut state = engine.lock();
-    let resolved = execution.finish(&mut state, runner);
+    let resolved = execution.finish(&mut state, runner, &Now::exactly(&engine.setup.clock));
     if runner == Runner::Joiner {
         state.workers.end_nested();
     }

@@ -1,12 +1,15 @@
-//! Setting a timer.
+//! Setting a timer, and moving one.
+
+use std::time::Duration;
 
 use super::core::Engine;
-use super::timer_thread;
-use crate::base::clock::Time;
+use super::{cancel, timer_thread};
+use crate::base::clock::{Now, Time};
 use crate::base::error::ErrorKind;
 use crate::state::lifecycle::RunState;
 use crate::state::timers::Alarm;
 use crate::state::waiters::Refused;
+use crate::task::cell::{Header, Place};
 use crate::task::label::{AtShutdown, Kind, Options};
 use crate::task::record::{Storable, Task};
 use crate::task::work::Tracking;
@@ -41,6 +44,7 @@ fn set_timer(
     due: Time,
     setting: Setting,
 ) -> Result<(), Refused> {
+    cancel::tie(engine, options, &task);
     let mut state = engine.lock();
     let flow = state.backlog.lanes.flow_for(options.route.as_ref());
     let goes_on = setting == Setting::NextRun && task.class().at_shutdown == AtShutdown::Keep;
@@ -54,8 +58,27 @@ fn set_timer(
         Err(error) if setting == Setting::New => Err(state.refuse(flow, task, error)),
         Err(error) => Err(Refused { task, error }),
         Ok(()) => {
-            state.set_timer(flow, due, task);
+            match options.is_cancelled() {
+                true => state.accept_cancelled(flow, task),
+                false => state.set_timer(flow, due, task),
+            }
             Ok(())
         }
+    }
+}
+
+/// Gives a timer that has not fired a new time. `due` is asked under the lock, so the latest answer stands.
+pub(crate) fn move_timer(
+    engine: &Engine,
+    timer: &Header,
+    start_within: Option<Duration>,
+    due: impl FnOnce() -> Time,
+) {
+    let mut state = engine.lock();
+    if timer.place() == Place::Timer {
+        let (mut task, due) = (state.timers.remove(timer), due());
+        task.set_due(|| due, start_within);
+        state.timers.push(due, task);
+        state.fire_timers(&Now::exactly(&engine.setup.clock));
     }
 }

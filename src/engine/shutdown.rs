@@ -17,6 +17,12 @@ pub(crate) fn shutdown(engine: &Engine) {
     engine.lock().shut_down(RunState::Shutdown, &Now::exactly(&engine.setup.clock));
 }
 
+pub(crate) fn wind_down(engine: &Engine) {
+    let mut state = engine.lock();
+    state.lifecycle.begin_winding_down();
+    state.shut_down(RunState::Shutdown, &Now::exactly(&engine.setup.clock));
+}
+
 pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
     let mut state = engine.lock();
     // First, so that a task handed off below starts with its interrupt raised.
@@ -50,17 +56,27 @@ pub(crate) fn join_threads(engine: &Engine, timeout: Duration) -> bool {
     engine.reaper.join_by(&engine.setup.clock, engine.setup.clock.after(timeout))
 }
 
+/// Waits for the event that `watch` gives, and returns whether it came in time.
 #[track_caller]
-pub(crate) fn assert_may_wait_idle(engine: &Engine) {
+pub(crate) fn wait_idle(
+    engine: &Engine,
+    timeout: Duration,
+    watch: impl FnOnce() -> Arc<Event>,
+) -> bool {
     assert!(
         !engine.id.tasks_depend_on_caller(),
         "wait_idle was called on one of the pool's own workers, and would wait for itself"
     );
-}
-
-pub(crate) fn wait_idle(engine: &Engine) {
-    assert_may_wait_idle(engine);
-    watch_for_rest(engine).wait();
+    let (clock, is_in_callback) = (&engine.setup.clock, engine.id.is_in_callback());
+    let deadline = clock.after(timeout);
+    if is_in_callback {
+        engine.lock().lifecycle.begin_wait_in_callback();
+    }
+    let is_idle = watch().wait_until(clock, deadline);
+    if is_in_callback {
+        engine.lock().lifecycle.end_wait_in_callback();
+    }
+    is_idle
 }
 
 pub(crate) fn watch_for_rest(engine: &Engine) -> Arc<Event> {

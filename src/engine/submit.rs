@@ -3,6 +3,7 @@
 use std::panic::Location;
 
 use super::admit::{Submission, WhenFull};
+use super::cancel;
 use super::core::{Engine, Locked};
 use crate::base::clock::{Now, Time};
 use crate::base::flow::FlowId;
@@ -71,6 +72,9 @@ pub(crate) fn submit<W: Tracking>(
     when_full: WhenFull,
 ) -> Result<(), Refused> {
     note_time(engine, options);
+    if options.token.is_some() {
+        return submit_tied(engine, options, work, when_full);
+    }
     match &options.route {
         None => submit_labelled(engine, Some(&mut options.label), work, when_full),
         Some(route) => {
@@ -78,6 +82,21 @@ pub(crate) fn submit<W: Tracking>(
             submit_locked(engine, engine.locked(state), Some(route), label, work, when_full)
         }
     }
+}
+
+#[cold]
+fn submit_tied<W: Tracking>(
+    engine: &Engine,
+    options: &mut Options,
+    work: Storable<W>,
+    when_full: WhenFull,
+) -> Result<(), Refused> {
+    let route = options.route.as_ref();
+    let mut state = engine.lock();
+    let flow = find_flow(engine, &mut state, route, Some(&mut options.label));
+    let task = Task::new(Some(&mut options.label), work);
+    cancel::tie(engine, options, &task);
+    Submission { engine, route, flow, when_full, token: options.token.as_ref() }.admit(state, task)
 }
 
 /// Submits to the pool's own lane.
@@ -133,7 +152,7 @@ fn submit_locked<'a, W: Tracking>(
         state.workers.allow_retry();
         return Ok(());
     }
-    Submission { engine, route, flow, when_full }.admit(state, Task::new(label, work))
+    Submission { engine, route, flow, when_full, token: None }.admit(state, Task::new(label, work))
 }
 
 /// Finds a new task's flow, sheds what is late in its lane, and makes it sheddable if the lane sheds.

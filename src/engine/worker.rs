@@ -172,13 +172,14 @@ impl<'a> Worker<'a> {
             }
             engine.mutex().lock_briefly()
         }));
-        let resolved = self.execution.finish(&mut state, Runner::Worker);
-        let step = if resolved.has_wakers() {
-            // Wakers may be slow, so they run while no task depends on this worker.
+        let (now, leaving) = (Now::exactly(&engine.setup.clock), state.dependants.leaving());
+        let resolved = self.execution.finish(&mut state, Runner::Worker, &now);
+        let step = if resolved.has_wakers() || state.dependants.leaving() > leaving {
+            // Wakers and failed dependants' destructors may be slow, so they run while no task depends on this worker.
             state.workers.enter(self.id, Phase::Notifying);
             Step::LookAgain
         } else {
-            self.carry_on(&mut state, &Now::exactly(&engine.setup.clock))
+            self.carry_on(&mut state, &now)
         };
         state.lend_and_unlock(|| resolved.wake());
         step

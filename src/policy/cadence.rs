@@ -37,6 +37,13 @@ impl Cadence {
         period
     }
 
+    pub fn with_period(self, period: Duration) -> Self {
+        match self {
+            Self::Rate(_, missed) => Self::Rate(period, missed),
+            Self::Delay(_) => Self::Delay(period),
+        }
+    }
+
     /// Fixed rates count from due times, never from the clock, so they cannot drift.
     pub fn next(self, Timing { due, started, ended }: Timing) -> Time {
         let after = |time: Time| time + self.period();

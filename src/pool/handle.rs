@@ -1,7 +1,7 @@
 //! A shared reference to a pool, and the calls that operate it.
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -51,6 +51,12 @@ impl PoolHandle {
     /// [`detach`](crate::ThreadPool::detach).
     pub fn handle(&self) -> Self {
         self.clone()
+    }
+
+    /// A reference that keeps neither the pool running nor its memory alive. A hook that needs its
+    /// own pool should hold one of these, since a handle there would never be dropped.
+    pub fn downgrade(&self) -> WeakPoolHandle {
+        WeakPoolHandle(self.engine.weak())
     }
 
     /// The pool's name.
@@ -131,13 +137,26 @@ impl PoolHandle {
         Ok(started)
     }
 
-    /// Blocks until no task is queued or running. The pool stays open. Permits, and timers not yet due, do not count.
+    /// Blocks until no task is queued or running. The pool stays open.
+    ///
+    /// It does not wait for permits, paused lanes, timers not yet due, or inputs in other pools.
     ///
     /// # Panics
     ///
     /// On one of the pool's own workers, which would wait for itself.
+    #[track_caller]
     pub fn wait_idle(&self) {
-        shutdown::wait_idle(&self.engine);
+        self.wait_idle_timeout(Duration::MAX);
+    }
+
+    /// [`wait_idle`](Self::wait_idle) for up to `timeout`. Returns whether the pool came to rest.
+    ///
+    /// # Panics
+    ///
+    /// As `wait_idle`.
+    #[track_caller]
+    pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
+        shutdown::wait_idle(&self.engine, timeout, || shutdown::watch_for_rest(&self.engine))
     }
 
     /// How far the pool has come towards its end.
@@ -153,11 +172,30 @@ impl PoolHandle {
         shutdown::shutdown(&self.engine);
     }
 
+    /// [`shutdown`](Self::shutdown), but the pool's own tasks may still submit tasks and dependants.
+    /// When none is left, the pool terminates. It does not wait.
+    ///
+    /// A later `close`, or drop of the owner, waits for that. `shutdown_now` cuts it short. New timers and
+    /// series are refused, and after any other shutdown this does nothing.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// let handle = pool.handle();
+    /// let parent = pool.submit(move || handle.submit(|| "child"))?;
+    /// pool.wind_down();
+    /// pool.close();
+    /// assert_eq!(parent.join()??.join()?, "child");
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    pub fn wind_down(&self) {
+        shutdown::wind_down(&self.engine);
+    }
+
     /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
     /// in queue order. It does not wait.
     ///
     /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`,
-    /// as do timers that are not yet queued.
+    /// as do timers and dependants that are not yet queued.
     pub fn shutdown_now(&self) -> Vec<Job> {
         shutdown::shutdown_now(&self.engine)
     }
@@ -197,3 +235,28 @@ impl fmt::Debug for PoolHandle {
             .finish()
     }
 }
+
+/// A reference to a pool that does not count as a handle. From [`PoolHandle::downgrade`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let weak = pool.downgrade();
+/// assert!(weak.upgrade().is_some());
+/// pool.close();
+/// assert!(weak.upgrade().is_none());
+/// ```
+#[derive(Clone, Debug)]
+pub struct WeakPoolHandle(Weak<Engine>);
+
+impl WeakPoolHandle {
+    /// A handle, unless the owner and every other handle have gone.
+    pub fn upgrade(&self) -> Option<PoolHandle> {
+        let engine = self.0.upgrade()?;
+        let one_more = |handles| (handles > 0).then_some(handles + 1);
+        engine.handles.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).ok()?;
+        Some(PoolHandle { engine })
+    }
+}
+
+impl UnwindSafe for WeakPoolHandle {}
+impl RefUnwindSafe for WeakPoolHandle {}

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::futures::{Idle, Run};
 use super::handle::PoolHandle;
@@ -94,6 +95,19 @@ impl Lane {
         F: FnOnce() + Send + 'static,
     {
         self.task().execute(task)
+    }
+
+    /// As [`PoolHandle::try_execute`], in this lane.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn try_execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.task().try_execute(task)
     }
 
     /// As [`PoolHandle::submit`], in this lane.
@@ -240,8 +254,8 @@ macro_rules! operations {
         /// On one of the pool's own workers.
         #[track_caller]
         pub fn wait_idle(&self) {
-            shutdown::assert_may_wait_idle(&self.share.pool.engine);
-            lanes::watch_for_rest(&self.share.pool.engine, self.share.link.id).wait();
+            let (engine, id) = (&self.share.pool.engine, self.share.link.id);
+            shutdown::wait_idle(engine, Duration::MAX, || lanes::watch_for_rest(engine, id));
         }
 
         /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.

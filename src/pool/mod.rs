@@ -14,7 +14,7 @@ mod permit;
 
 pub use builder::Builder;
 pub use futures::{Idle, Run, Terminated};
-pub use handle::PoolHandle;
+pub use handle::{PoolHandle, WeakPoolHandle};
 pub use lane::{KeyedLane, Lane};
 pub use lane_builder::LaneBuilder;
 pub use owner::{CloseTimeout, ThreadPool};

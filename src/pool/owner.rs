@@ -49,7 +49,7 @@ impl ThreadPool {
     /// Shuts down, waits for accepted tasks, and joins every thread that the pool ever started.
     ///
     /// Running tasks can submit no more from then on, so if tasks submit tasks, call
-    /// [`wait_idle`](PoolHandle::wait_idle) first.
+    /// [`wind_down`](PoolHandle::wind_down) first.
     ///
     /// On the pool's own threads and in its hooks, it shuts down without waiting.
     pub fn close(self) {

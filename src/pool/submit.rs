@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::handle::PoolHandle;
 use crate::base::error::{ErrorKind, Rejected};
+use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
 use crate::engine::core::Engine;
 use crate::engine::submit;
@@ -43,6 +44,19 @@ impl PoolHandle {
     #[track_caller]
     fn execute_labelled<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
         self.task().execute(task)
+    }
+
+    /// [`execute`](Self::execute), but fails at once when the pool is saturated, whatever the policy.
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn try_execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.task().try_execute(task)
     }
 
     /// Runs `task` on the pool, and returns a handle to its result.
@@ -138,11 +152,20 @@ impl TaskBuilder<'_> {
     /// If the task has not started within `allowed`, it resolves as `Expired` and frees its place,
     /// even while every worker is blocked.
     ///
-    /// The time runs from the call that submits, any wait for room included; for a timer, from
+    /// The time runs from the call that submits, any wait for room included; for a timer or a dependant, from
     /// when it is due. It needs the timer's thread, so the call can fail as `SpawnFailed`.
     #[inline]
     pub fn start_within(mut self, allowed: Duration) -> Self {
         self.options.start_within = Some(allowed);
+        self
+    }
+
+    /// Ties the task, timer or series to `token`, whose cancellation then [cancels](TaskHandle::cancel) it.
+    ///
+    /// Under a token that is cancelled already, or while it waits for room, a task is accepted and
+    /// resolves as `Cancelled`. A task has one token: a later call replaces it.
+    pub fn cancel_with(mut self, token: &CancelToken) -> Self {
+        self.options.token = Some(token.clone());
         self
     }
 
@@ -162,13 +185,46 @@ impl TaskBuilder<'_> {
     ///
     /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
     #[inline]
-    pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
+    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        let work = Storable::new(Plain(task));
-        submit::submit(&self.pool.engine, &mut self.options, work, WhenFull::FollowPolicy)
+        self.execute_or(task, WhenFull::FollowPolicy)
+    }
+
+    /// As [`PoolHandle::try_execute`].
+    ///
+    /// # Errors
+    ///
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn try_execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.execute_or(task, WhenFull::Fail)
+    }
+
+    #[inline(always)]
+    fn execute_or<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        if self.options.token.is_some() {
+            return self.execute_tied(task, when_full);
+        }
+        submit::submit(&self.pool.engine, &mut self.options, Storable::new(Plain(task)), when_full)
             .map_err(|refused| refused.into_rejected(|Plain(task)| task))
+    }
+
+    /// A token reaches a task through its cell.
+    #[cold]
+    fn execute_tied<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        let work = Storable::new(Tracked::new(task, &self.options, Interest::Unwanted));
+        submit::submit(&self.pool.engine, &mut self.options, work, when_full)
+            .map_err(|refused| refused.into_rejected(|work: Tracked<F, ()>| work.closure))
     }
 
     /// As [`PoolHandle::submit`].

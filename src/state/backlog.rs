@@ -4,7 +4,6 @@
 use std::mem;
 use std::time::Duration;
 
-use super::effects::Effects;
 use super::flow::Flow;
 use super::lane::Spot;
 use super::lanes::Lanes;
@@ -360,9 +359,9 @@ impl Backlog {
         self.watchlist(watched).purge(|_, _| false);
     }
 
-    /// Removes the keys and lanes that have no use, and tells those who wait for a lane to rest.
-    pub fn tidy(&mut self, effects: &mut Effects) {
-        while let Some(empty) = self.lanes.tidy(&mut self.spares, effects) {
+    /// Removes the keys and lanes that have no use.
+    pub fn tidy(&mut self) {
+        while let Some(empty) = self.lanes.tidy(&mut self.spares) {
             self.forget(Watched::Ages(empty));
         }
     }

@@ -8,7 +8,6 @@ use crate::base::error::TaskError;
 use crate::base::event::{Event, Watchers};
 use crate::base::parker::Parker;
 use crate::base::trace::{self, Notice};
-use crate::task::cell::Place;
 use crate::task::record::Task;
 
 /// Which thread drops a task that will not run.
@@ -18,6 +17,8 @@ pub(crate) enum Dropper {
     Caller,
     /// A helper: the caller only came across the task, and must not wait for its destructor.
     Helper,
+    /// As `Caller`, for a dependant whose failure may go on down a long chain.
+    Cascade,
 }
 
 pub(crate) enum Effect {
@@ -64,11 +65,6 @@ impl Effects {
             Watchers::None => {}
             watchers => self.push(Effect::Wake(event.clone(), watchers)),
         }
-    }
-
-    pub fn abandon(&mut self, task: Task, error: TaskError, dropper: Dropper) {
-        task.move_to(Place::InHand);
-        self.push(Effect::Abandon(task, error, dropper));
     }
 
     pub fn emit(&mut self, notice: Notice) {

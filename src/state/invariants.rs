@@ -21,7 +21,7 @@ pub(crate) fn check(state: &State) {
 }
 
 fn rules(state: &State) -> [(&'static str, bool); 8] {
-    let State { backlog, workers, timers, .. } = state;
+    let State { backlog, workers, timers, dependants, .. } = state;
     let (stats, load) = (state.stats(), state.load());
     let (flows, has_few) = (|| backlog.lanes.flows(), backlog.lanes.has_few_flows(MOST_WALKED));
     let is_small = has_few && load.threads.max(backlog.waiting()) <= MOST_WALKED;
@@ -30,7 +30,8 @@ fn rules(state: &State) -> [(&'static str, bool); 8] {
     let due = || waiters().filter(|(_, it)| matches!(it, Waiter::Due(_))).count();
     let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
     let open = (stats.accepted - stats.completed - stats.panicked - unrun) as usize;
-    let held = || backlog.len() + in_phase(Phase::Assigned) + timers.len() + due();
+    let held =
+        || backlog.len() + in_phase(Phase::Assigned) + timers.len() + dependants.len() + due();
     let has_sleeper = workers.next_idle(state.config().wake_order).is_some();
     let has_place = workers.alive() > 0 && state.limits().places(load) > backlog.permits();
     [

@@ -281,9 +281,8 @@ impl Lanes {
         !(self.emptied.is_empty() && self.awaited.is_empty())
     }
 
-    /// Tells those who wait for lanes that are at rest. Removes the flows and lanes that have no use.
-    /// Stops at a lane that is empty but still has times on watch, and returns it.
-    pub fn tidy(&mut self, spares: &mut Spares, effects: &mut Effects) -> Option<LaneId> {
+    /// Tells those who wait for lanes that are at rest.
+    pub fn announce_any_rest(&mut self, effects: &mut Effects) {
         let mut awaited = mem::take(&mut self.awaited);
         awaited.retain(|&id| {
             let (is_paused, lane) = (self.rules(id).is_paused, self.lane_mut(id));
@@ -295,6 +294,11 @@ impl Lanes {
             lane.at_rest.is_some()
         });
         self.awaited = awaited;
+    }
+
+    /// Removes the flows and lanes that have no use.
+    /// Stops at a lane that is empty but still has times on watch, and returns it.
+    pub fn tidy(&mut self, spares: &mut Spares) -> Option<LaneId> {
         while let Some(id) = self.emptied.pop() {
             self.remove_if_unused(id, spares);
             let Some(lane) = self.dispatcher.lane_mut(id.lane) else { continue };
@@ -324,6 +328,8 @@ impl Lanes {
     }
 
     fn remove(&mut self, id: LaneId) {
+        // Whoever waited has given up, or would still hold a link.
+        self.awaited.retain(|&other| other != id);
         self.dispatcher.remove_lane(id);
         self.is_shared = self.dispatcher.lane_count() > 1;
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::effects::{Effect, Effects};
 use crate::base::clock::Time;
+use crate::base::context::PoolId;
 use crate::base::event::Event;
 
 /// How far a pool has come towards its end. The state only advances.
@@ -24,15 +25,25 @@ pub enum RunState {
 
 pub(crate) struct Lifecycle {
     run_state: RunState,
+    /// It is shut down, but not yet to its own workers.
+    is_winding_down: bool,
     /// What `wait_idle` callers wait on, and the time of the latest call. Timers due by then count.
     at_rest: Option<(Arc<Event>, Time)>,
     /// Callbacks that helpers have yet to finish. Termination waits for them.
     callbacks: usize,
+    /// Those that are in `wait_idle`, which must not wait for what called them.
+    waiting_callbacks: usize,
 }
 
 impl Lifecycle {
     pub fn new() -> Self {
-        Self { run_state: RunState::Running, at_rest: None, callbacks: 0 }
+        Self {
+            run_state: RunState::Running,
+            is_winding_down: false,
+            at_rest: None,
+            callbacks: 0,
+            waiting_callbacks: 0,
+        }
     }
 
     #[inline(always)]
@@ -47,6 +58,43 @@ impl Lifecycle {
 
     pub fn advance(&mut self, to: RunState) {
         self.run_state = self.run_state.max(to);
+        self.is_winding_down &= self.run_state == RunState::Shutdown;
+    }
+
+    /// Whether it accepts tasks from anybody.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.is_running() || self.is_winding_down
+    }
+
+    /// Whether it accepts tasks from this thread.
+    pub fn is_open_to_caller(&self, pool: PoolId) -> bool {
+        self.is_running() || self.is_winding_down && pool.own_worker().is_some()
+    }
+
+    pub fn is_winding_down(&self) -> bool {
+        self.is_winding_down
+    }
+
+    /// To be followed by the shutdown itself. After an earlier one it does nothing.
+    pub fn begin_winding_down(&mut self) {
+        self.is_winding_down |= self.is_running();
+    }
+
+    pub fn end_winding_down(&mut self) {
+        self.is_winding_down = false;
+    }
+
+    pub fn is_awaited_by_callback(&self) -> bool {
+        self.waiting_callbacks > 0
+    }
+
+    pub fn begin_wait_in_callback(&mut self) {
+        self.waiting_callbacks += 1;
+    }
+
+    pub fn end_wait_in_callback(&mut self) {
+        self.waiting_callbacks -= 1;
     }
 
     pub fn begin_callback(&mut self) {

@@ -4,6 +4,7 @@
 //! listed as [`effects`].
 
 pub(crate) mod backlog;
+pub(crate) mod dependants;
 pub(crate) mod effects;
 mod flow;
 pub(crate) mod head;
@@ -13,6 +14,7 @@ pub(crate) mod lane;
 pub(crate) mod lanes;
 pub(crate) mod lifecycle;
 pub(crate) mod pool;
+pub(crate) mod release;
 pub(crate) mod set_aside;
 pub(crate) mod sizing;
 pub(crate) mod stats;

@@ -4,6 +4,7 @@
 //! that right, so no change has to remember to admit a waiter, start a thread or wake one.
 
 use super::backlog::{Backlog, Overdue, Watched};
+use super::dependants::{Dependant, DependantId, Dependants};
 use super::effects::{Dropper, Effect, Effects};
 use super::head::{Head, Running};
 use super::lanes::{Claims, Lanes};
@@ -37,6 +38,7 @@ pub(crate) struct State {
     pub workers: Workers,
     pub timers: Timers,
     pub alarm: Alarm,
+    pub dependants: Dependants,
     /// Tasks that have left as `Job`s, and have handles.
     pub jobs: SetAside,
     pub lifecycle: Lifecycle,
@@ -65,6 +67,7 @@ impl State {
             workers: Workers::default(),
             timers: Timers::default(),
             alarm: Alarm::default(),
+            dependants: Dependants::default(),
             jobs: SetAside::default(),
             lifecycle: Lifecycle::new(),
             counters: Counters::default(),
@@ -219,8 +222,13 @@ impl State {
     /// Whether the pool is shut down, and holds no task that has yet to be given to a worker.
     #[inline(always)]
     pub fn is_drained(&self) -> bool {
-        !self.lifecycle.is_running()
-            && self.backlog.len() + self.backlog.waiting() + self.timers.len() == 0
+        !self.lifecycle.is_open() && self.is_empty()
+    }
+
+    fn is_empty(&self) -> bool {
+        let Self { backlog, timers, dependants, .. } = self;
+        backlog.len() + backlog.waiting() + timers.len() + dependants.len() + dependants.leaving()
+            == 0
     }
 
     /// Whether the workers have gone for good. Until then, a running task may set another timer.
@@ -366,7 +374,7 @@ impl State {
             return None;
         }
         let load = self.backlog.lanes.load(flow, self.vacant(), Claims::Respected);
-        let (from, left) = if load.openings + load.key.ready > 0 && self.lifecycle.is_running() {
+        let (from, left) = if load.openings + load.key.ready > 0 && self.lifecycle.is_open() {
             self.count(flow, Count::Accepted);
             self.backlog.push_task(flow, task);
             (Some(flow), None)
@@ -517,9 +525,20 @@ impl State {
 
     pub fn set_timer(&mut self, flow: FlowId, due: Time, task: Task) {
         self.count(flow, Count::Accepted);
+        self.pin(flow, &task);
+        self.timers.push(due, task);
+    }
+
+    /// Keeps the flow of a task that waits outside it.
+    pub fn pin(&mut self, flow: FlowId, task: &Task) {
         self.backlog.lanes.pin(flow);
         task.header().inspect(|header| header.set_flow(flow));
-        self.timers.push(due, task);
+    }
+
+    /// Takes out a dependant, whether or not its inputs have ended.
+    pub fn unblock(&mut self, id: DependantId) -> (FlowId, Dependant) {
+        let dependant = self.dependants.remove(id, &mut self.effects);
+        (self.unpin(&dependant.task), dependant)
     }
 
     /// Lets go of the flow of a task that was kept outside it. The flow lasts until the unlock.
@@ -549,6 +568,7 @@ impl State {
     pub fn withdraw(&mut self, task: &Header) -> Option<Task> {
         match task.place() {
             Place::Timer => Some(self.timers.remove(task)).inspect(|task| _ = self.unpin(task)),
+            Place::Blocked => Some(self.unblock(task.key() as DependantId).1.task),
             Place::Waiter => self.admit(task.flow(), Turn::of(task)),
             Place::Queue => self.backlog.remove(task),
             // The worker is on its way already, so it will look at the queue unprompted.
@@ -556,7 +576,7 @@ impl State {
                 let assignment = self.workers.unassign(task.key() as usize, Phase::Arriving)?;
                 Some(self.free_slot(assignment).1)
             }
-            Place::InHand | Place::Job | Place::Started => None,
+            Place::InHand | Place::Leaving | Place::Job | Place::Started => None,
         }
     }
 
@@ -576,12 +596,19 @@ impl State {
         self.resolve(task, error, dropper);
     }
 
+    /// Accepts and resolves a new task whose token is cancelled.
+    pub fn accept_cancelled(&mut self, flow: FlowId, task: Task) {
+        self.count(flow, Count::Accepted);
+        self.abandon(flow, task, TaskError::revoked(), Dropper::Caller);
+    }
+
     /// Resolves a task that will not run, and that is counted or need not be.
     pub fn resolve(&mut self, task: Task, error: TaskError, dropper: Dropper) {
         if dropper == Dropper::Helper {
             self.lifecycle.begin_callback();
         }
-        self.effects.abandon(task, error, dropper);
+        task.header().inspect(|header| self.dependants.let_go(header));
+        self.effects.push(Effect::Abandon(task, error, dropper));
     }
 
     /// Counts an error that goes to a submitter.
@@ -722,6 +749,12 @@ impl State {
             let flow = self.unpin(&timer);
             self.abandon(flow, timer, ErrorKind::ShutDown.into(), Dropper::Caller);
         }
+        if to == RunState::Stop {
+            for id in self.dependants.ids() {
+                let (flow, Dependant { task, .. }) = self.unblock(id);
+                self.abandon(flow, task, ErrorKind::ShutDown.into(), Dropper::Caller);
+            }
+        }
     }
 
     // Keeping the parts in step
@@ -762,7 +795,10 @@ impl State {
 
     fn tidy_lanes(&mut self) {
         let lanes = self.backlog.lanes.count_lanes();
-        self.backlog.tidy(&mut self.effects);
+        if self.is_settled() {
+            self.backlog.lanes.announce_any_rest(&mut self.effects);
+        }
+        self.backlog.tidy();
         if self.backlog.lanes.count_lanes() != lanes {
             self.set_limits();
             self.admit_waiters();
@@ -770,6 +806,9 @@ impl State {
     }
 
     fn fit_threads(&mut self) {
+        if self.lifecycle.is_winding_down() && self.is_empty() && self.workers.is_at_rest() {
+            self.lifecycle.end_winding_down();
+        }
         if self.has_surplus() {
             self.hand_off();
             while self.has_surplus() {
@@ -794,11 +833,16 @@ impl State {
         }
     }
 
+    /// Whether no dependant is between its input's end and its own start or failure.
+    fn is_settled(&self) -> bool {
+        self.dependants.leaving() == 0 || self.lifecycle.is_awaited_by_callback()
+    }
+
     fn announce_any_rest(&mut self, awaited_since: Time) {
         let pending =
             if self.is_shared() { self.backlog.lanes.pending() } else { self.backlog.len() };
         let has_work = pending > 0 || self.timers.next_due() <= awaited_since;
-        if !has_work && self.workers.is_at_rest() {
+        if !has_work && self.workers.is_at_rest() && self.is_settled() {
             self.backlog.trim();
             self.lifecycle.announce_rest(&mut self.effects);
         }

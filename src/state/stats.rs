@@ -8,7 +8,7 @@ use crate::task::work::Ending;
 /// A pool's gauges, and its counters since it was built.
 ///
 /// At rest, `accepted` equals `completed + panicked + cancelled + discarded + expired + shed +
-/// drained + active + queued`, plus timers not yet queued. Under load, a task on its way to a worker is in none of these.
+/// drained + active + queued`, plus timers and dependants not yet queued. Under load, a task on its way to a worker is in none of these.
 ///
 /// ```
 /// let pool = shiftwork::ThreadPool::single();
@@ -38,7 +38,7 @@ pub struct Stats {
     pub completed: u64,
     /// Tasks that panicked.
     pub panicked: u64,
-    /// Tasks cancelled before they started.
+    /// Tasks cancelled before they started, and those that resolved as `InputFailed` or `WouldDeadlock`.
     pub cancelled: u64,
     /// Tasks thrown out by the overflow policy, or because no thread could start.
     pub discarded: u64,
@@ -107,7 +107,7 @@ pub struct LaneStats {
     pub completed: u64,
     /// Tasks that panicked.
     pub panicked: u64,
-    /// Tasks cancelled before they started.
+    /// Tasks cancelled before they started, and those that resolved as `InputFailed` or `WouldDeadlock`.
     pub cancelled: u64,
     /// Tasks thrown out by the overflow policy, or because no thread could start.
     pub discarded: u64,
@@ -175,7 +175,9 @@ impl Counters {
             Count::Accepted => &mut stats.accepted,
             Count::Ended(Ending::Returned) => &mut stats.completed,
             Count::Ended(Ending::Panicked) => &mut stats.panicked,
-            Count::Unrun(ErrorKind::Cancelled | ErrorKind::WouldDeadlock) => &mut stats.cancelled,
+            Count::Unrun(
+                ErrorKind::Cancelled | ErrorKind::WouldDeadlock | ErrorKind::InputFailed,
+            ) => &mut stats.cancelled,
             Count::Unrun(ErrorKind::Discarded | ErrorKind::SpawnFailed) => &mut stats.discarded,
             Count::Unrun(ErrorKind::Expired) => &mut stats.expired,
             Count::Unrun(ErrorKind::Shed) => &mut stats.shed,

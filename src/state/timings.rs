@@ -32,6 +32,26 @@ pub(crate) struct Times {
 }
 
 impl Timings {
+    /// The times of the tasks that ended between `earlier` and this, both from the same pool.
+    /// It is empty if `earlier` is the later one.
+    ///
+    /// ```
+    /// let pool = shiftwork::ThreadPool::builder().record_timings().build()?;
+    /// pool.submit(|| ())?.join()?;
+    /// let before = pool.timings().expect("timings are on");
+    /// pool.submit(|| ())?.join()?;
+    /// let lately = pool.timings().expect("timings are on").since(&before);
+    /// assert_eq!(lately.queue_wait.count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            queue_wait: self.queue_wait.since(&earlier.queue_wait),
+            run_time: self.run_time.since(&earlier.run_time),
+        }
+    }
+
     pub(crate) fn new() -> Self {
         Self { queue_wait: Durations::new(), run_time: Durations::new() }
     }
@@ -57,6 +77,11 @@ impl Durations {
     #[inline]
     fn record(&mut self, nanos: u64) {
         self.0.saturating_record(nanos.min(Self::WEEK_IN_NANOS));
+    }
+
+    fn since(&self, earlier: &Self) -> Self {
+        let mut difference = self.0.clone();
+        difference.subtract(&earlier.0).map_or_else(|_| Self::new(), |()| Self(difference))
     }
 
     /// How many were recorded.

@@ -60,7 +60,7 @@ pub(crate) enum Waiter {
     Caller(Task, Arc<Ticket<Refused>>),
     /// A task whose handle is out already, and hears of a refusal.
     Detached(Task),
-    /// A timer that has fired. It is accepted already.
+    /// A timer that has fired, or a dependant whose inputs have ended. It is accepted already.
     Due(Task),
     Permit(i32, Arc<Ticket<TaskError>>),
 }

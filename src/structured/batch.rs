@@ -213,6 +213,15 @@ impl<E: fmt::Display> fmt::Display for InvokeFailure<E> {
     }
 }
 
+impl<E: fmt::Display + fmt::Debug> Error for InvokeFailure<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Returned(_) => None,
+            Self::Task(error) => error.source(),
+        }
+    }
+}
+
 /// [`PoolHandle::invoke_any`] found no success.
 #[derive(Debug)]
 pub struct InvokeAnyError<E> {

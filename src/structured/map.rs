@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::in_order::InOrder;
 use super::task_set::TaskSet;
-use crate::base::error::TaskError;
+use crate::base::error::{ErrorKind, TaskError};
+use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
@@ -38,7 +39,8 @@ impl PoolHandle {
 }
 
 impl TaskBuilder<'_> {
-    /// As [`PoolHandle::map`]. The options apply to each item's task.
+    /// As [`PoolHandle::map`]. The options apply to each item's task. At the first that a
+    /// [token](Self::cancel_with) keeps from starting, the map yields one `Cancelled` error and ends.
     pub fn map<I, F, T>(self, input: I, function: F) -> Map<'static, I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'static>,
@@ -46,7 +48,7 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
     {
         let (pool, options, function) = (self.pool.clone(), self.options, Arc::new(function));
-        Map::new(self.pool, input.into_iter(), move |item| {
+        Map::new(self.pool, options.token.clone(), input.into_iter(), move |item| {
             let function = function.clone();
             TaskBuilder { pool: &pool, options: options.clone() }.launch(
                 Kind::Structured,
@@ -63,6 +65,9 @@ impl TaskBuilder<'_> {
 #[must_use = "a map is lazy, and runs nothing until it is iterated"]
 pub struct Map<'scope, I: Iterator, T> {
     input: Fuse<I>,
+    /// Whether a task has been submitted under a cancelled token, so that no more is read.
+    is_cut_short: bool,
+    token: Option<CancelToken>,
     submit: Box<dyn Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope>,
     window: usize,
     pending: Pending<T>,
@@ -93,16 +98,23 @@ impl<T> Drop for Pending<T> {
 impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     pub(super) fn new(
         pool: &PoolHandle,
+        token: Option<CancelToken>,
         input: I,
         submit: impl Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope,
     ) -> Self {
         let window = pool.config().max_threads.saturating_mul(2).min(256);
         Self {
             input: input.fuse(),
+            is_cut_short: false,
+            token,
             submit: Box::new(submit),
             window,
             pending: Pending::Ordered(InOrder::new()),
         }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.token.as_ref().is_some_and(CancelToken::is_cancelled)
     }
 
     /// The most items that are pulled from the input but not yet yielded.
@@ -134,8 +146,9 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
     type Item = Result<T, TaskError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.pending.len() < self.window {
+        while self.pending.len() < self.window && !self.is_cut_short {
             let Some(item) = self.input.next() else { break };
+            self.is_cut_short = self.is_cancelled();
             // The map answers for its tasks, so a scope does not report them.
             let handle = (self.submit)(item).on_drop(OnDrop::Detach);
             match &mut self.pending {
@@ -143,15 +156,21 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
                 Pending::Unordered(tasks) => tasks.insert(handle),
             }
         }
-        match &mut self.pending {
+        let result = match &mut self.pending {
             Pending::Ordered(tasks) => tasks.next(),
             Pending::Unordered(tasks) => tasks.join_next(),
+        }?;
+        if result.as_ref().is_err_and(|it| it.kind() == ErrorKind::Cancelled) && self.is_cancelled()
+        {
+            (self.is_cut_short, self.pending) = (true, Pending::Ordered(InOrder::new()));
         }
+        Some(result)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         let ((least, most), pending) = (self.input.size_hint(), self.pending.len());
-        (least.saturating_add(pending), most.and_then(|most| most.checked_add(pending)))
+        let least = if self.token.is_some() { 0 } else { least.saturating_add(pending) };
+        (least, most.and_then(|most| most.checked_add(pending)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A value for each thread that uses it.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
@@ -25,15 +26,15 @@ use crate::base::locals::{self, Owner};
 /// assert_eq!(lengths.sum::<Result<usize, _>>()?, 3);
 /// # Ok::<(), shiftwork::TaskError>(())
 /// ```
-pub struct WorkerLocal<T> {
-    init: Arc<dyn Fn() -> T + Send + Sync>,
+pub struct WorkerLocal<T, E = Infallible> {
+    init: Arc<dyn Fn() -> Result<T, E> + Send + Sync>,
     owner: Arc<Owner>,
 }
 
 impl<T: 'static> WorkerLocal<T> {
-    /// `init` makes each thread's value. If that can fail, start from `None` and fill it in `with`.
+    /// `init` makes each thread's value. If that can fail, use [`try_new`](Self::try_new).
     pub fn new(init: impl Fn() -> T + Send + Sync + 'static) -> Self {
-        Self { init: Arc::new(init), owner: Arc::new(Owner::new()) }
+        Self::try_new(move || Ok(init()))
     }
 
     /// Lends this thread's value to `action`.
@@ -41,23 +42,56 @@ impl<T: 'static> WorkerLocal<T> {
     /// If `action` panics, the value is dropped, and the next use makes a new one. A use nested in
     /// another on the same thread gets a value of its own.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
-        let mut value = locals::take(&self.owner).unwrap_or_else(|| {
-            locals::sweep();
-            Box::new((self.init)())
-        });
-        let result = action(value.downcast_mut().expect("an owner stores one type"));
-        locals::put(&self.owner, value);
+        let Ok(result) = self.try_with(action);
         result
     }
 }
 
-impl<T> Clone for WorkerLocal<T> {
+impl<T: 'static, E> WorkerLocal<T, E> {
+    /// [`new`](WorkerLocal::new), for an `init` that can fail.
+    ///
+    /// ```
+    /// let manifest = shiftwork::WorkerLocal::try_new(|| std::fs::File::open("Cargo.toml"));
+    /// assert!(manifest.try_with(|file| file.metadata())??.is_file());
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn try_new(init: impl Fn() -> Result<T, E> + Send + Sync + 'static) -> Self {
+        Self { init: Arc::new(init), owner: Arc::new(Owner::new()) }
+    }
+
+    /// [`with`](WorkerLocal::with), for an `init` that can fail.
+    ///
+    /// # Errors
+    ///
+    /// What `init` returned. That is not kept, so the next use calls it again.
+    pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R, E> {
+        let (kept, generation) = locals::take(&self.owner);
+        let mut value = match kept {
+            Some(value) => value,
+            None => {
+                locals::sweep();
+                Box::new((self.init)()?)
+            }
+        };
+        let result = action(value.downcast_mut().expect("an owner stores one type"));
+        locals::put(&self.owner, value, generation);
+        Ok(result)
+    }
+
+    /// Drops this thread's value, such as a broken connection, so that the next use makes a new one.
+    /// A value that is lent to an action is dropped when that returns.
+    pub fn discard(&self) {
+        locals::discard(&self.owner);
+    }
+}
+
+impl<T, E> Clone for WorkerLocal<T, E> {
     fn clone(&self) -> Self {
         Self { init: self.init.clone(), owner: self.owner.clone() }
     }
 }
 
-impl<T> fmt::Debug for WorkerLocal<T> {
+impl<T, E> fmt::Debug for WorkerLocal<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WorkerLocal").finish_non_exhaustive()
     }

@@ -12,17 +12,24 @@ use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::flow::FlowId;
 use crate::base::lock::Mutex;
-use crate::base::sync::{AtomicU8, AtomicU64, MODELLED, Ordering};
+use crate::base::sync::{AtomicU8, AtomicU32, AtomicU64, MODELLED, Ordering};
+use crate::base::token::Tie;
+
+const NO_EDGE: u32 = u32::MAX;
 
 /// Who holds a task. Its holder alone may start or abandon it, which gives each task one fate.
 ///
-/// A task enters and leaves the places from `Timer` to `Job` only under its pool's lock.
+/// A task enters and leaves the places from `Leaving` to `Job` only under its pool's lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
     /// Some thread is submitting it, or resolving it unrun.
     InHand,
+    /// As `InHand`, and the pool is not at rest until it is resolved: it has dependants, or is one that has failed.
+    Leaving,
     /// It is not yet due.
     Timer,
+    /// It waits for its inputs.
+    Blocked,
     /// It waits for room.
     Waiter,
     Queue,
@@ -34,9 +41,9 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    const ALL: [Self; 7] = {
+    const ALL: [Self; 9] = {
         use Place::*;
-        [InHand, Timer, Waiter, Queue, Assigned, Job, Started]
+        [InHand, Leaving, Timer, Blocked, Waiter, Queue, Assigned, Job, Started]
     };
 }
 
@@ -64,6 +71,8 @@ pub(crate) struct Header {
     /// Used only under the outcome's lock. It is here because it fills a gap.
     interest: AtomicU8,
     pub priority: i32,
+    /// Where its pool lists the dependants that wait for it.
+    first_edge: AtomicU32,
     /// Where in its place the task is.
     key: AtomicU64,
     flow: AtomicU64,
@@ -78,6 +87,7 @@ struct Rare {
     interrupt: Event,
     /// Of a task that has panicked, for `on_panic`.
     name: OnceLock<Name>,
+    tie: OnceLock<Tie>,
 }
 
 impl Header {
@@ -113,6 +123,22 @@ impl Header {
         self.move_to(place);
     }
 
+    /// Used only under its pool's lock.
+    #[inline]
+    pub fn first_edge(&self) -> Option<u32> {
+        Some(self.first_edge.load(Ordering::Relaxed)).filter(|&edge| edge != NO_EDGE)
+    }
+
+    #[inline]
+    pub fn set_first_edge(&self, edge: Option<u32>) {
+        self.first_edge.store(edge.unwrap_or(NO_EDGE), Ordering::Relaxed);
+    }
+
+    /// Keeps the task on its token's list for as long as the cell lasts.
+    pub fn keep_tie(&self, tie: Tie) {
+        self.rare().tie.get_or_init(|| tie);
+    }
+
     pub fn interrupt(&self) -> &Event {
         &self.rare().interrupt
     }
@@ -144,6 +170,9 @@ pub(crate) trait AnyCell: Send + Sync {
 
     /// Whether the task has ended and its outcome has been taken.
     fn is_spent(&self) -> bool;
+
+    /// A copy of the task's error, if it has one. This runs no user code, but dropping the copy may.
+    fn share_error(&self) -> Option<TaskError>;
 }
 
 /// A cell, as its handle sees it.
@@ -167,6 +196,7 @@ impl<T> Cell<T> {
             place: AtomicU8::new(Place::InHand as u8),
             interest: AtomicU8::new(interest as u8),
             priority,
+            first_edge: AtomicU32::new(NO_EDGE),
             key: AtomicU64::new(0),
             flow: AtomicU64::new(FlowId::OWN.to_bits()),
             done: Event::default(),
@@ -208,6 +238,10 @@ impl<T: Send> AnyCell for Cell<T> {
 
     fn is_spent(&self) -> bool {
         self.header.done.is_set() && self.outcome.lock().is_none()
+    }
+
+    fn share_error(&self) -> Option<TaskError> {
+        self.outcome.lock().as_mut()?.as_mut().err().map(TaskError::share)
     }
 }
 

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::cell::{Header, Interest, Yields};
+use super::cell::{AnyCell, Header, Interest, Yields};
 use super::home::{self, Cancel, Home, TaskRef};
 use super::joiner::{self, Member};
 use crate::base::clock::Clock;
 use crate::base::error::TaskError;
 use crate::base::event::Watch;
+
+pub(crate) const TAKEN: &str = "the task's result has already been taken";
 
 /// The right to a task's result. [`join`](Self::join) it, or `.await` it on any runtime.
 ///
@@ -52,7 +54,8 @@ impl<T> TaskHandle<T> {
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
     ///
     /// On a worker of the same pool, a task that is still queued runs here and now (a timer, once due), so parents
-    /// that wait for their children cannot deadlock the pool. No other task is ever run.
+    /// that wait for their children cannot deadlock the pool. So do a [dependant](crate::PoolHandle::after)'s inputs, and
+    /// the tasks ahead of it in a sequence. No other task is ever run.
     ///
     /// # Errors
     ///
@@ -62,6 +65,15 @@ impl<T> TaskHandle<T> {
             joiner::join(self.header(), &*self.home);
         }
         self.take()
+    }
+
+    /// The result, if the task has ended. It neither waits nor runs the task.
+    ///
+    /// # Errors
+    ///
+    /// The handle itself, if the task has not ended.
+    pub fn try_join(self) -> Result<Result<T, TaskError>, Self> {
+        if self.is_finished() { Ok(self.join()) } else { Err(self) }
     }
 
     /// Waits up to `timeout` for the task to end, and returns whether it has.
@@ -97,7 +109,7 @@ impl<T> TaskHandle<T> {
     where
         T: 'static,
     {
-        Canceller { task: TaskRef { cell: self.cell.clone().into_any(), home: self.home.clone() } }
+        Canceller { task: TaskRef { cell: self.any_cell(), home: self.home.clone() } }
     }
 
     pub(crate) fn on_drop(mut self, on_drop: OnDrop) -> Self {
@@ -107,6 +119,21 @@ impl<T> TaskHandle<T> {
 
     pub(crate) fn member(&self, number: u64) -> Member<'_> {
         Member { number, task: self.header(), home: &*self.home }
+    }
+
+    pub(crate) fn home(&self) -> &dyn Home {
+        &*self.home
+    }
+
+    pub(crate) fn cell(&self) -> &dyn Yields<T> {
+        &*self.cell
+    }
+
+    pub(crate) fn any_cell(&self) -> Arc<dyn AnyCell>
+    where
+        T: 'static,
+    {
+        self.cell.clone().into_any()
     }
 
     pub(crate) fn clock(&self) -> &Clock {
@@ -124,7 +151,7 @@ impl<T> TaskHandle<T> {
 
     fn take(&mut self) -> Result<T, TaskError> {
         self.on_drop = OnDrop::Nothing;
-        self.cell.take().expect("the task's result has already been taken")
+        self.cell.take().expect(TAKEN).inspect_err(TaskError::collect)
     }
 }
 

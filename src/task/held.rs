@@ -47,6 +47,10 @@ impl<T> HeldBack<T> {
         self.released.iter().for_each(|released| released.lock().joiner = self.joiner.clone());
     }
 
+    pub fn waits_for(&self, event: &Arc<Event>) -> bool {
+        self.groups.contains_key(&Arc::as_ptr(event).addr())
+    }
+
     pub fn add(&mut self, hold: Hold, event: Arc<Event>, mut tasks: VecDeque<T>) {
         let address = Arc::as_ptr(&event).addr();
         if let Some((_, held, _)) = self.groups.get_mut(&address) {

@@ -1,5 +1,6 @@
 //! The pool, as a task and its handle see it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::cell::{AnyCell, Header, Interest, Place};
@@ -34,6 +35,8 @@ pub(crate) enum Help {
     NotBefore(Time),
     /// Offer again when the event is set.
     Held(Hold, Arc<Event>),
+    /// The task is a dependant. Offer to its unfinished inputs, and to it again when the event is set.
+    Blocked(Vec<TaskRef>, Arc<Event>),
 }
 
 /// What holds a task back.
@@ -41,6 +44,7 @@ pub(crate) enum Help {
 pub(crate) enum Hold {
     Lane,
     Key,
+    Inputs,
 }
 
 /// What a handle or a `Job` needs from the pool that accepted its task.
@@ -48,6 +52,11 @@ pub(crate) trait Home: Send + Sync {
     fn id(&self) -> PoolId;
 
     fn clock(&self) -> &Clock;
+
+    fn to_arc(&self) -> Arc<dyn Home>;
+
+    /// For the layers above, which know what it is.
+    fn as_any(&self) -> &dyn Any;
 
     /// Cancels the task if it has not started, and returns whether it did.
     fn prevent(&self, task: &Header) -> bool;
@@ -80,9 +89,12 @@ pub(crate) fn prevent(task: &Header, home: &dyn Home) -> bool {
 }
 
 pub(crate) fn cancel(task: &Header, home: &dyn Home) -> Cancel {
-    if prevent(task, home) {
-        Cancel::Prevented
-    } else if task.place() == Place::Started && !task.done.is_set() {
+    if prevent(task, home) { Cancel::Prevented } else { interrupt(task, home) }
+}
+
+/// Raises the task's interrupt, if it is running.
+pub(crate) fn interrupt(task: &Header, home: &dyn Home) -> Cancel {
+    if task.place() == Place::Started && !task.done.is_set() {
         home.id().call_back(|| task.interrupt().set());
         Cancel::Requested
     } else {
@@ -92,7 +104,10 @@ pub(crate) fn cancel(task: &Header, home: &dyn Home) -> Cancel {
 
 /// Gives up a task's outcome, now or when it comes. A panic goes to `home`.
 pub(crate) fn release(cell: &(impl AnyCell + ?Sized), home: &dyn Home) {
-    if let Some(payload) = cell.relinquish(Interest::Unwanted).and_then(TaskError::into_panic) {
-        home.report_panic(cell.header().kept_name(), payload);
+    if let Some(error) = cell.relinquish(Interest::Unwanted) {
+        error.give_up(|| {
+            let (home, name) = (home.to_arc(), cell.header().kept_name().map(str::to_owned));
+            move |payload| home.report_panic(name.as_deref(), payload)
+        });
     }
 }

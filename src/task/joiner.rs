@@ -1,14 +1,14 @@
-//! Waiting for tasks on a thread that they may be waiting for: it runs them, and no others.
+//! Waiting for tasks on a thread that they may be waiting for: it runs them and what they need, and no others.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::task::{Poll, Waker};
 
 use super::cell::Header;
 use super::held::HeldBack;
-use super::home::{Help, Hold, Home};
+use super::home::{Help, Hold, Home, TaskRef};
 use crate::base::clock::{Clock, Time};
 use crate::base::context;
-use crate::base::event::{self, Watch};
+use crate::base::event::{self, Event, Watch};
 use crate::base::sync::thread::{self, ThreadId};
 
 /// Tasks that a thread waits for together. Each has a number, and later ones have higher numbers.
@@ -32,12 +32,34 @@ pub(crate) struct Joiner {
     thread: Option<ThreadId>,
     /// The members from this number on have had no offer.
     next: u64,
-    /// The timers among the others, by when to offer again.
-    timers: BTreeSet<(Time, u64)>,
-    /// Those that a limit or a pause holds back.
-    held: HeldBack<u64>,
+    /// Inputs that have had no offer. The last is the furthest from a member.
+    inputs: Vec<TaskRef>,
+    /// The timers among the others, by when to offer again and then by arrival.
+    timers: BTreeMap<(Time, u64), Awaited>,
+    arrivals: u64,
+    /// Those that a limit, a pause or an input holds back.
+    held: HeldBack<Awaited>,
     /// Those to offer again now, with what held them all.
-    retries: Option<(Hold, VecDeque<u64>)>,
+    retries: Option<(Hold, VecDeque<Awaited>)>,
+}
+
+/// A task that the wait depends on.
+enum Awaited {
+    Member(u64),
+    Input(TaskRef),
+}
+
+impl Awaited {
+    /// `None` for a member that has left its group.
+    fn find<'a>(&'a self, group: &'a impl Group) -> Option<(&'a Header, &'a dyn Home)> {
+        match self {
+            Self::Member(number) => group
+                .member_from(*number)
+                .filter(|it| it.number == *number)
+                .map(|it| (it.task, it.home)),
+            Self::Input(input) => Some((input.cell.header(), &*input.home)),
+        }
+    }
 }
 
 /// What a thread does next, while it waits.
@@ -69,59 +91,63 @@ impl Joiner {
 
     fn help_one(&mut self, group: &impl Group) -> Next {
         loop {
-            let retry = self.next_retry(group);
+            let retry = self.next_retry();
             let was_held = self.retries.as_ref().filter(|_| retry.is_some()).map(|it| it.0);
-            let member = retry.or_else(|| self.due_timer(group));
-            let Some(member) = member.or_else(|| group.member_from(self.next)) else { break };
-            self.next = self.next.max(member.number + 1);
-            match member.home.help(member.task) {
+            let awaited = retry.or_else(|| self.due_timer(group));
+            let Some(awaited) = awaited.or_else(|| self.newcomer(group)) else { break };
+            let Some((task, home)) = awaited.find(group) else { continue };
+            match home.help(task) {
                 Help::Ran => return Next::Poll,
                 Help::RanAnother => {
-                    self.retries
-                        .get_or_insert((Hold::Key, VecDeque::new()))
-                        .1
-                        .push_front(member.number);
+                    self.retries.get_or_insert((Hold::Key, VecDeque::new())).1.push_front(awaited);
                     return Next::Poll;
                 }
                 Help::NotNeeded => {}
-                Help::NotBefore(due) => _ = self.timers.insert((due, member.number)),
+                Help::NotBefore(due) => {
+                    self.arrivals += 1;
+                    self.timers.insert((due, self.arrivals), awaited);
+                }
                 Help::Held(hold, event) => {
                     // What still holds the first holds the others too, so they need not ask.
                     let others = self.retries.take_if(|_| was_held == Some(hold));
-                    let mut numbers = others.map_or(VecDeque::new(), |(_, numbers)| numbers);
-                    numbers.push_front(member.number);
-                    self.held.add(hold, event, numbers);
+                    let mut tasks = others.map_or(VecDeque::new(), |(_, tasks)| tasks);
+                    tasks.push_front(awaited);
+                    self.held.add(hold, event, tasks);
+                }
+                // It has been reached by another path.
+                Help::Blocked(_, event) if self.held.waits_for(&event) => {}
+                Help::Blocked(inputs, event) => {
+                    self.inputs.extend(inputs);
+                    self.held.add(Hold::Inputs, event, [awaited].into());
                 }
             }
         }
-        Next::SleepUntil(self.timers.first().map_or(Time::NEVER, |&(due, _)| due))
+        Next::SleepUntil(self.timers.first_key_value().map_or(Time::NEVER, |((due, _), _)| *due))
     }
 
-    fn next_retry<'a>(&mut self, group: &'a impl Group) -> Option<Member<'a>> {
+    fn newcomer(&mut self, group: &impl Group) -> Option<Awaited> {
+        self.inputs.pop().map(Awaited::Input).or_else(|| {
+            let number = group.member_from(self.next)?.number;
+            self.next = number + 1;
+            Some(Awaited::Member(number))
+        })
+    }
+
+    fn next_retry(&mut self) -> Option<Awaited> {
         loop {
-            let Some(number) = self.retries.as_mut().and_then(|it| it.1.pop_front()) else {
-                self.retries = None;
-                self.retries = Some(self.held.take_released()?);
-                continue;
-            };
-            if let Some(member) = group.member_from(number).filter(|it| it.number == number) {
-                return Some(member);
+            if let Some(awaited) = self.retries.as_mut().and_then(|it| it.1.pop_front()) {
+                return Some(awaited);
             }
+            self.retries = None;
+            self.retries = Some(self.held.take_released()?);
         }
     }
 
-    fn due_timer<'a>(&mut self, group: &'a impl Group) -> Option<Member<'a>> {
-        loop {
-            let &(due, number) = self.timers.first()?;
-            let timer = group.member_from(number).filter(|member| member.number == number);
-            if timer.as_ref().is_some_and(|timer| !timer.home.clock().has_passed(due)) {
-                return None;
-            }
-            self.timers.pop_first();
-            if timer.is_some() {
-                return timer;
-            }
-        }
+    /// A timer that is due, or has left the group.
+    fn due_timer(&mut self, group: &impl Group) -> Option<Awaited> {
+        let first = self.timers.first_entry()?;
+        let home = first.get().find(group).map(|(_, home)| home);
+        home.is_none_or(|home| home.clock().has_passed(first.key().0)).then(|| first.remove())
     }
 }
 
@@ -133,6 +159,34 @@ pub(crate) fn join(task: &Header, home: &dyn Home) {
             let mut alone = Alone { task, home, watch: Watch::default() };
             Joiner::default().wait(&mut alone, home.clock(), Time::NEVER);
         }
+    }
+}
+
+/// [`join`], which also returns once `event` is set.
+pub(crate) fn join_until(task: &Header, home: &dyn Home, event: &Event) {
+    let alone = Alone { task, home, watch: Watch::default() };
+    let mut either = Either { alone, event, watch: Watch::default() };
+    Joiner::default().wait(&mut either, home.clock(), Time::NEVER);
+    event.unwatch(&mut either.watch);
+    task.done.unwatch(&mut either.alone.watch);
+}
+
+struct Either<'a> {
+    alone: Alone<'a>,
+    event: &'a Event,
+    watch: Watch,
+}
+
+impl Group for Either<'_> {
+    fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        match self.event.poll_parker(&mut self.watch, waker) {
+            Poll::Pending => self.alone.poll(waker),
+            ready => ready,
+        }
+    }
+
+    fn member_from(&self, number: u64) -> Option<Member<'_>> {
+        self.alone.member_from(number)
     }
 }
 

@@ -8,6 +8,7 @@ use std::{fmt, str};
 use super::route::Route;
 use crate::base::clock::Time;
 use crate::base::span::Span;
+use crate::base::token::CancelToken;
 
 /// The call that made a task.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,6 +17,7 @@ pub(crate) enum Kind {
     Single,
     /// Part of a scope, map or batch. It may borrow, so it never leaves the pool as a `Job`.
     Structured,
+    /// A timer or a dependant.
     Scheduled,
 }
 
@@ -57,9 +59,14 @@ pub(crate) struct Options {
     pub start_within: Option<Duration>,
     /// `None` for the pool's own lane.
     pub route: Option<Route>,
+    pub token: Option<CancelToken>,
 }
 
 impl Options {
+    pub fn is_cancelled(&self) -> bool {
+        self.token.as_ref().is_some_and(CancelToken::is_cancelled)
+    }
+
     /// Starts the time allowed by `start_within`, unless it runs already.
     #[inline(always)]
     pub fn start_expiry(&mut self, from: impl FnOnce() -> Time) {

@@ -1,6 +1,7 @@
 //! One task, from closure to result. This layer sees a pool only as a [`Home`](home::Home).
 
 pub(crate) mod cell;
+pub(crate) mod current_token;
 pub(crate) mod handle;
 mod held;
 pub(crate) mod home;

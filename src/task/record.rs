@@ -32,6 +32,7 @@ use std::ops::Deref;
 use std::panic::Location;
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::cell::{AnyCell, Header, Place};
 use super::label::{AtShutdown, Class, Kind, Label, Name};
@@ -559,10 +560,26 @@ impl Task {
         }
     }
 
+    #[inline]
+    fn field_mut<T>(&mut self, field: Field<T>) -> Option<&mut T> {
+        let offset = field.offset(self.label()?.tags().fields)?;
+        // SAFETY: as in `StoredLabel::field`.
+        Some(unsafe { &mut *self.0.as_mut_ptr().add(offset).cast::<T>() })
+    }
+
     pub fn take_span(&mut self) -> Option<Span> {
-        let offset = SPAN.offset(self.label()?.tags().fields)?;
-        // SAFETY: as in `StoredLabel::field`. What stays is `None`.
-        unsafe { &mut *self.0.as_mut_ptr().add(offset).cast::<Option<Span>>() }.take()
+        self.field_mut(SPAN)?.take()
+    }
+
+    /// Makes whichever times the label has count from `due`.
+    #[inline]
+    pub fn set_due(&mut self, due: impl Fn() -> Time, start_within: Option<Duration>) {
+        if let Some(since) = self.field_mut(SINCE) {
+            *since = due();
+        }
+        if let Some((expiry, allowed)) = self.field_mut(EXPIRY).zip(start_within) {
+            *expiry = due() + allowed;
+        }
     }
 
     /// Gives up the work (invariant 3), and returns its vtable. The label stays.

@@ -26,6 +26,12 @@ impl Surroundings {
         edit(|current| current.clone())
     }
 
+    /// Whether the same interrupts reach both.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let addresses = |of: &Self| of.sources().map(|source| source.map(std::ptr::from_ref));
+        addresses(self) == addresses(other)
+    }
+
     /// The events that interrupt this code.
     pub fn sources(&self) -> [Option<&Event>; 3] {
         [

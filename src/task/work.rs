@@ -93,7 +93,7 @@ impl<'a, F: FnOnce() + Send + 'a> Work<'a> for Plain<F> {
     }
 }
 
-/// A closure, or a periodic run, which must also hear when it will not happen.
+/// A closure; or a dependant or periodic run, which must also hear when it will not happen.
 pub(crate) trait Call<T>: Send + Sized {
     fn call(self) -> T;
 
@@ -149,6 +149,9 @@ impl<'a, F: Call<T> + 'a, T: Send + 'a> Work<'a> for Tracked<F, T> {
     fn abandon(self, error: TaskError) {
         let Self { closure, cell } = self;
         contain(|| closure.forgo());
-        cell.store(Err(error));
+        if cell.store(Err(error)) == Interest::Unwanted {
+            // It may be all that keeps an input's panic from being reported.
+            cell.relinquish(Interest::Unwanted);
+        }
     }
 }

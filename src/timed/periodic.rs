@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::series::{AfterPanic, NextRun, Run, Series, SeriesEnd};
+use super::series::{AfterPanic, NextRun, Run, Series, SeriesEnd, Verdict};
 use crate::base::error::Rejected;
 use crate::base::event::Listener;
 use crate::engine::schedule::Setting;
 use crate::policy::cadence::{Cadence, MissedRuns};
+use crate::policy::plan::{Pace, Plan};
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::home::{Cancel, Home};
 
@@ -46,6 +47,36 @@ impl PoolHandle {
     pub fn fixed_delay(&self, gap: Duration) -> Periodic<'_> {
         self.task().fixed_delay(gap)
     }
+
+    /// Starts a series that runs now, and again after each delay that `task` returns: a retry with
+    /// back-off, or a poller that slows down.
+    ///
+    /// A delay counts from the run's end, and may be zero. `None` ends the series as `Finished`, and a panic as `Panicked`.
+    ///
+    /// ```
+    /// use shiftwork::{SeriesEnd, ThreadPool};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ThreadPool::single();
+    /// let mut tries = 0;
+    /// let upload = pool.repeat(move || {
+    ///     tries += 1;
+    ///     (tries < 4).then(|| Duration::from_millis(1 << tries))
+    /// })?;
+    /// assert_eq!(upload.join(), SeriesEnd::Finished);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    #[track_caller]
+    pub fn repeat<F>(&self, task: F) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() -> Option<Duration> + Send + 'static,
+    {
+        self.task().repeat(task)
+    }
 }
 
 impl<'pool> TaskBuilder<'pool> {
@@ -69,6 +100,37 @@ impl<'pool> TaskBuilder<'pool> {
     pub fn fixed_delay(self, gap: Duration) -> Periodic<'pool> {
         Periodic::new(self, Cadence::Delay(gap))
     }
+
+    /// As [`PoolHandle::repeat`]. The options apply to each run. One that [expires](Self::start_within)
+    /// is tried again after the last delay, or 10 ms if that is longer.
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown` or `SpawnFailed`, with the closure.
+    pub fn repeat<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
+    where
+        F: FnMut() -> Option<Duration> + Send + 'static,
+    {
+        let now = self.pool.engine.clock().now();
+        let plan = Plan::new(Pace::Chosen(Duration::ZERO), now, Duration::ZERO);
+        self.start_series(plan, AfterPanic::Stop, task, |task| {
+            task().map_or(ControlFlow::Break(()), |delay| ControlFlow::Continue(Some(delay)))
+        })
+    }
+
+    fn start_series<F: Send + 'static>(
+        self,
+        plan: Plan,
+        after_panic: AfterPanic,
+        task: F,
+        call: fn(&mut F) -> Verdict,
+    ) -> Result<PeriodicHandle, Rejected<F>> {
+        let series = Series::new(self.pool.engine.clone(), plan, after_panic, self.options);
+        NextRun { task, call, series: series.clone() }
+            .set(Setting::New)
+            .map_err(|refused| refused.into_rejected(|run: Run<F>| run.closure.task))?;
+        Ok(PeriodicHandle { ended: Listener::new(series.ended.clone()), series })
+    }
 }
 
 /// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
@@ -90,7 +152,7 @@ pub struct Periodic<'pool> {
 impl<'pool> Periodic<'pool> {
     #[track_caller]
     fn new(inner: TaskBuilder<'pool>, cadence: Cadence) -> Self {
-        assert!(!cadence.period().is_zero(), "a periodic task's period must be above zero");
+        check_period(cadence.period());
         Self { inner, cadence, initial_delay: cadence.period(), after_panic: AfterPanic::default() }
     }
 
@@ -134,7 +196,7 @@ impl<'pool> Periodic<'pool> {
     {
         self.start_calling(task, |task| {
             task();
-            ControlFlow::Continue(())
+            ControlFlow::Continue(None)
         })
     }
 
@@ -161,28 +223,23 @@ impl<'pool> Periodic<'pool> {
     where
         F: FnMut() -> ControlFlow<()> + Send + 'static,
     {
-        self.start_calling(task, |task| task())
+        self.start_calling(task, |task| task().map_continue(|()| None))
     }
 
     fn start_calling<F: Send + 'static>(
         self,
         task: F,
-        call: fn(&mut F) -> ControlFlow<()>,
+        call: fn(&mut F) -> Verdict,
     ) -> Result<PeriodicHandle, Rejected<F>> {
-        let engine = &self.inner.pool.engine;
-        let series =
-            Series::new(engine.clone(), self.cadence, self.after_panic, self.inner.options);
-        let first = NextRun {
-            task,
-            call,
-            due: engine.clock().after(self.initial_delay),
-            series: series.clone(),
-        };
-        first
-            .set(Setting::New)
-            .map_err(|refused| refused.into_rejected(|run: Run<F>| run.closure.task))?;
-        Ok(PeriodicHandle { ended: Listener::new(series.ended.clone()), series })
+        let now = self.inner.pool.engine.clock().now();
+        let plan = Plan::new(Pace::Fixed(self.cadence), now, self.initial_delay);
+        self.inner.start_series(plan, self.after_panic, task, call)
     }
+}
+
+#[track_caller]
+fn check_period(period: Duration) {
+    assert!(!period.is_zero(), "a periodic task's period must be above zero");
 }
 
 /// Controls a periodic series. Dropping it lets the series carry on. Awaiting it waits for the end.
@@ -195,6 +252,29 @@ impl PeriodicHandle {
     /// Ends the series. A run in progress is [interrupted](crate::interrupt), which gives `Requested`.
     pub fn cancel(&self) -> Cancel {
         self.series.cancel()
+    }
+
+    /// [`cancel`](Self::cancel) without the interrupt: a run in progress finishes undisturbed.
+    pub fn stop(&self) -> Cancel {
+        self.series.stop()
+    }
+
+    /// Makes the next run due now. Any number of calls during a run make one more after it.
+    /// Later runs count from that one. It does nothing to a series that has ended.
+    pub fn run_now(&self) {
+        self.series.replan(Plan::hurry);
+    }
+
+    /// Changes the period or gap. The run that waits moves to one new period after the last, or
+    /// after the start; if that has passed, to now. It does nothing to a [`repeat`](PoolHandle::repeat).
+    ///
+    /// # Panics
+    ///
+    /// If `period` is zero.
+    #[track_caller]
+    pub fn set_period(&self, period: Duration) {
+        check_period(period);
+        self.series.replan(|plan, now| plan.set_period(period, now));
     }
 
     /// Blocks until the series has ended and its closure is dropped, and tells why.

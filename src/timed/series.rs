@@ -6,16 +6,18 @@ use std::ops::ControlFlow;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
+use std::time::Duration;
 
 use crate::base::clock::Time;
 use crate::base::contain::{catch, dispose};
 use crate::base::event::{Event, Watch};
 use crate::base::lock::Mutex;
+use crate::base::sync::MutexGuard;
 use crate::engine::core::Engine;
 use crate::engine::schedule::{self, Setting};
-use crate::policy::cadence::{Cadence, Timing};
+use crate::policy::plan::Plan;
 use crate::state::waiters::Refused;
-use crate::task::cell::{AnyCell, Interest};
+use crate::task::cell::{AnyCell, Header, Interest, Place};
 use crate::task::home::{self, Cancel, Home};
 use crate::task::joiner;
 use crate::task::label::Options;
@@ -37,11 +39,11 @@ pub enum AfterPanic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SeriesEnd {
-    /// Its handle cancelled it.
+    /// Its handle or its token cancelled it.
     Cancelled,
-    /// Its task returned [`ControlFlow::Break`].
+    /// Its task returned [`ControlFlow::Break`], or `None` to [`repeat`](crate::PoolHandle::repeat).
     Finished,
-    /// A run panicked, under [`AfterPanic::Stop`].
+    /// A run panicked, under [`AfterPanic::Stop`] or in `repeat`.
     Panicked,
     /// The pool was shut down.
     ShutDown,
@@ -49,27 +51,31 @@ pub enum SeriesEnd {
 
 pub(super) struct Series {
     pub engine: Arc<Engine>,
-    cadence: Cadence,
     after_panic: AfterPanic,
     options: Options,
+    /// This lock is taken after the pool's, or alone.
     progress: Mutex<Progress>,
     /// Set when the last run has been counted and the closure dropped.
     pub ended: Arc<Event>,
 }
 
-#[derive(Default)]
 struct Progress {
+    plan: Plan,
     /// The latest run, and the event that says its timer has been set or refused.
     run: Option<(Arc<dyn AnyCell>, Arc<Event>)>,
+    /// Set when the plan changes, for a worker that sleeps until the run is due.
+    replanned: Option<Arc<Event>>,
     /// The first reason given stands.
     end: Option<SeriesEnd>,
 }
 
+/// Whether a series goes on after a run, and after what delay if the run chooses that.
+pub(super) type Verdict = ControlFlow<(), Option<Duration>>;
+
 /// One run, waiting to happen.
 pub(super) struct NextRun<F> {
     pub task: F,
-    pub call: fn(&mut F) -> ControlFlow<()>,
-    pub due: Time,
+    pub call: fn(&mut F) -> Verdict,
     pub series: Arc<Series>,
 }
 
@@ -79,27 +85,34 @@ pub(super) type Run<F> = Tracked<NextRun<F>, ()>;
 impl Series {
     pub fn new(
         engine: Arc<Engine>,
-        cadence: Cadence,
+        plan: Plan,
         after_panic: AfterPanic,
         options: Options,
     ) -> Arc<Self> {
         Arc::new(Self {
             engine,
-            cadence,
             after_panic,
             options,
-            progress: Mutex::default(),
+            progress: Mutex::new(Progress { plan, run: None, replanned: None, end: None }),
             ended: Arc::default(),
         })
     }
 
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        let mut progress = self.progress.lock();
+        if self.options.is_cancelled() {
+            progress.end.get_or_insert(SeriesEnd::Cancelled);
+        }
+        progress
+    }
+
     pub fn reason(&self) -> Option<SeriesEnd> {
-        self.progress.lock().end
+        self.progress().end
     }
 
     /// Returns whether this is the reason that stands.
-    fn stop(&self, reason: SeriesEnd) -> bool {
-        let mut progress = self.progress.lock();
+    fn end(&self, reason: SeriesEnd) -> bool {
+        let mut progress = self.progress();
         let first = progress.end.is_none();
         progress.end.get_or_insert(reason);
         first
@@ -109,15 +122,42 @@ impl Series {
         self.progress.lock().run.clone().expect("a started series has a run")
     }
 
-    pub fn cancel(&self) -> Cancel {
-        if !self.stop(SeriesEnd::Cancelled) {
+    /// Ends the series, and leaves a run in progress alone.
+    pub fn stop(&self) -> Cancel {
+        if !self.end(SeriesEnd::Cancelled) {
             return Cancel::TooLate;
         }
         // A run that this misses sees the reason before it calls the task.
-        match home::cancel(self.latest().0.header(), &*self.engine) {
-            Cancel::Requested => Cancel::Requested,
-            _ => Cancel::Prevented,
+        let (run, _) = self.latest();
+        let is_running = !home::prevent(run.header(), &*self.engine)
+            && run.header().place() == Place::Started
+            && !run.header().done.is_set();
+        if is_running { Cancel::Requested } else { Cancel::Prevented }
+    }
+
+    pub fn cancel(&self) -> Cancel {
+        let outcome = self.stop();
+        let (run, _) = self.latest();
+        // Also after an earlier `stop`.
+        let interrupts =
+            self.reason() == Some(SeriesEnd::Cancelled) && !run.header().is_interrupted();
+        match interrupts.then(|| home::interrupt(run.header(), &*self.engine)) {
+            Some(Cancel::Requested) => Cancel::Requested,
+            _ => outcome,
         }
+    }
+
+    /// Changes the plan, and moves the waiting run to suit.
+    pub fn replan(&self, change: impl FnOnce(&mut Plan, Time)) {
+        change(&mut self.progress().plan, self.engine.clock().now());
+        self.move_timer(self.latest().0.header());
+    }
+
+    fn move_timer(&self, run: &Header) {
+        let due = || self.progress.lock().plan.due();
+        schedule::move_timer(&self.engine, run, self.options.start_within, due);
+        let replanned = self.progress.lock().replanned.take();
+        replanned.inspect(|event| event.set());
     }
 
     /// Blocks until the end. A worker makes the runs itself if no other does.
@@ -125,8 +165,10 @@ impl Series {
         while self.engine.id.tasks_depend_on_caller() {
             let (run, set) = self.latest();
             set.wait();
-            joiner::join(run.header(), &*self.engine);
-            if self.reason().is_some() && Arc::ptr_eq(&run, &self.latest().0) {
+            let replanned = self.progress.lock().replanned.get_or_insert_default().clone();
+            joiner::join_until(run.header(), &*self.engine, &replanned);
+            let has_ended = run.header().done.is_set() && self.reason().is_some();
+            if has_ended && Arc::ptr_eq(&run, &self.latest().0) {
                 break;
             }
         }
@@ -143,7 +185,8 @@ impl Wake for Series {
 impl<F: Send + 'static> NextRun<F> {
     /// Sets this run's timer. A refused run comes back.
     pub fn set(self, setting: Setting) -> Result<(), Refused> {
-        let (series, due) = (self.series.clone(), self.due);
+        let series = self.series.clone();
+        let due = series.progress().plan.due();
         let mut options = series.options.clone();
         let work = Tracked::new(self, &options, Interest::Unwanted);
         let cell = work.cell.clone();
@@ -157,21 +200,22 @@ impl<F: Send + 'static> NextRun<F> {
             cell.header().done.set();
         }
         was_set.set();
+        // The handle could not reach the run while it was being set.
         if outcome.is_ok() && series.reason() == Some(SeriesEnd::Cancelled) {
-            home::cancel(cell.header(), &*series.engine);
+            home::prevent(cell.header(), &*series.engine);
+        } else if series.progress().plan.due() != due {
+            series.move_timer(cell.header());
         }
         outcome
     }
 
     /// Sets the next run's timer, or ends the series.
-    fn pass_on(mut self, started: Option<Time>) {
+    fn pass_on(mut self, choice: Option<Duration>) {
         if self.series.reason().is_none() {
-            let ended = self.series.engine.clock().now();
-            let run = Timing { due: self.due, started: started.unwrap_or(ended), ended };
-            self.due = self.series.cadence.next(run);
+            self.series.progress().plan.end_run(choice, self.series.engine.clock().now());
             let Err(refused) = self.set(Setting::NextRun) else { return };
             self = refused.task.into_work::<Run<F>>().closure;
-            self.series.stop(SeriesEnd::ShutDown);
+            self.series.end(SeriesEnd::ShutDown);
         }
         dispose(self.task);
         let waker = Waker::from(self.series.clone());
@@ -183,19 +227,19 @@ impl<F: Send + 'static> NextRun<F> {
 
 impl<F: Send + 'static> Call<()> for NextRun<F> {
     fn call(mut self) {
-        let started = self.series.engine.clock().now();
+        self.series.progress().plan.begin_run(self.series.engine.clock().now());
         let outcome = match self.series.reason() {
             Some(_) => Ok(ControlFlow::Break(())),
             None => catch(|| (self.call)(&mut self.task)),
         };
         match outcome {
-            Ok(ControlFlow::Break(())) => _ = self.series.stop(SeriesEnd::Finished),
+            Ok(ControlFlow::Break(())) => _ = self.series.end(SeriesEnd::Finished),
             Err(_) if self.series.after_panic == AfterPanic::Stop => {
-                _ = self.series.stop(SeriesEnd::Panicked)
+                _ = self.series.end(SeriesEnd::Panicked)
             }
             _ => {}
         }
-        self.pass_on(Some(started));
+        self.pass_on(outcome.as_ref().ok().and_then(|verdict| verdict.continue_value()?));
         // The pool counts and reports the panic as it does any other.
         if let Err(payload) = outcome {
             resume_unwind(payload);

@@ -16,6 +16,7 @@ pub use erase::Scope;
 use super::map::Map;
 use crate::base::clock::Time;
 use crate::base::error::TaskError;
+use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
 use crate::engine::submit;
 use crate::pool::{PoolHandle, TaskBuilder};
@@ -112,7 +113,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         T: Send + 'scope,
     {
         let (function, options) = (Arc::new(function), self.task().inner.options);
-        Map::new(&self.pool, input.into_iter(), move |item| {
+        Map::new(&self.pool, options.token.clone(), input.into_iter(), move |item| {
             let function = function.clone();
             self.launch(options.clone(), move || function(item), WhenFull::LeaveWaiting)
         })
@@ -147,6 +148,11 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
     /// As [`TaskBuilder::start_within`].
     pub fn start_within(self, allowed: Duration) -> Self {
         Self { inner: self.inner.start_within(allowed), ..self }
+    }
+
+    /// As [`TaskBuilder::cancel_with`].
+    pub fn cancel_with(self, token: &CancelToken) -> Self {
+        Self { inner: self.inner.cancel_with(token), ..self }
     }
 
     /// As [`Scope::submit`].
