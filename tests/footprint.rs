@@ -80,6 +80,37 @@ fn keys_and_lanes_that_have_gone_leave_nothing() {
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }
 
+fn a_token_keeps_nothing_of_tasks_and_children_that_have_gone() {
+    let (pool, token) = (ThreadPool::single(), CancelToken::new());
+    let region = Region::new(HEAP);
+    let children = Vec::from_iter((0..20_000).map(|_| token.child().child()));
+    let gate = Gate::new();
+    gate.hold(&pool);
+    children.iter().for_each(|child| pool.task().cancel_with(child).execute(|| ()).unwrap());
+    (0..20_000).for_each(|_| pool.task().cancel_with(&token).execute(|| ()).unwrap());
+    children.into_iter().step_by(2).for_each(|child| child.cancel());
+    gate.open();
+    let mut runs = 0..20_000;
+    let series =
+        pool.task().cancel_with(&token).repeat(move || runs.next().map(|_| Duration::ZERO));
+    assert_eq!(series.unwrap().join(), SeriesEnd::Finished);
+    let asker = pool.submit(move || {
+        (0..20_000).for_each(|_| drop(CancelToken::current()));
+        bytes_held(&region)
+    });
+    let held = asker.unwrap().join().unwrap();
+    assert!(held < SLACK, "{held}");
+}
+
+fn dependants_that_have_gone_leave_nothing_on_their_input() {
+    let (pool, other) = (ThreadPool::single(), ThreadPool::single());
+    let inputs = [&pool, &other].map(|home| home.schedule(HOUR, || ()).unwrap().shared());
+    let region = Region::new(HEAP);
+    let dependants = Vec::from_iter((0..20_000).map(|_| pool.after(inputs.to_vec()).submit(drop)));
+    assert!(dependants.into_iter().all(|dependant| dependant.cancel_if_queued()));
+    assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+}
+
 /// How often the threads whose names start with `prefix` have gone to sleep, and how many there are.
 #[cfg(target_os = "linux")]
 fn sleeps(prefix: &str) -> (u64, usize) {
@@ -115,6 +146,8 @@ watched!(
         endless_maps_and_scopes_stay_flat();
         cancelled_timers_and_met_deadlines_give_their_memory_back();
         keys_and_lanes_that_have_gone_leave_nothing();
+        a_token_keeps_nothing_of_tasks_and_children_that_have_gone();
+        dependants_that_have_gone_leave_nothing_on_their_input();
         #[cfg(target_os = "linux")]
         an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need();
     }

@@ -8,6 +8,8 @@ mod asynchronous;
 mod batches;
 mod cancelling;
 mod closing;
+mod conveniences;
+mod follow_up;
 mod interface;
 mod lanes;
 mod mapping;

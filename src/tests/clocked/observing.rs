@@ -3,6 +3,22 @@
 use super::*;
 
 watched!(
+    fn two_timings_give_the_percentiles_between_them() {
+        let (pool, clock) = on_manual_clock(bounded(1, 1).record_timings());
+        let after = |tasks: u32, length: Duration| {
+            for hands in vec![clock.clone(); tasks as usize] {
+                pool.submit(move || hands.advance(length)).unwrap().join().unwrap();
+            }
+            pool.timings().unwrap()
+        };
+        let (earlier, later) = (after(9, HOUR), after(3, SECOND));
+        let Timings { run_time, queue_wait, .. } = later.since(&earlier);
+        assert_eq!((run_time.count(), queue_wait.count()), (3, 3));
+        assert!(run_time.percentile(100.0).abs_diff(SECOND) < SECOND / 20);
+        assert!(later.run_time.percentile(50.0).abs_diff(HOUR) < HOUR / 20);
+        assert_eq!([&later, &earlier].map(|it| it.since(&later).run_time.count()), [0; 2]);
+    }
+
     fn a_dump_shows_everything_while_every_worker_is_stuck_and_names_forge_no_line() {
         let ((pool, clock), gate) =
             (on_manual_clock(bounded(2, 20).name("db\n\x1b").record_timings()), Gate::new());
