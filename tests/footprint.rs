@@ -3,6 +3,7 @@
 mod support;
 
 use std::alloc::System;
+use std::time::Duration;
 
 use shiftwork::*;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};

@@ -83,6 +83,20 @@ fn is_dropped_and_then_stopped(links: usize) {
     assert!(pool.await_termination(PATIENCE));
 }
 
+fn of_on_result_finds_no_thread(links: usize) {
+    let outage = Outage::default();
+    outage.set(true);
+    for capacity in [0, 1] {
+        let pool = outage.afflict(bounded(1, capacity)).build().unwrap();
+        let root = distant(&pool);
+        let canceller = root.canceller();
+        let last = (0..links / 5).fold(root, |last, _| last.on_result(drop));
+        canceller.cancel();
+        assert_eq!(failure(last.join()), SpawnFailed);
+        assert_balanced(pool.stats());
+    }
+}
+
 fn of_tokens_is_cancelled_or_dropped(links: usize) {
     let descendant = |root: &CancelToken| (0..links).fold(root.clone(), |last, _| last.child());
     let root = CancelToken::new();
@@ -119,5 +133,6 @@ at_two_lengths!(
     is_cancelled_by_a_token,
     is_joined_by_the_only_worker,
     is_dropped_and_then_stopped,
+    of_on_result_finds_no_thread,
     of_tokens_is_cancelled_or_dropped
 );

@@ -211,4 +211,17 @@ watched!(
             assert_eq!((*root.await.unwrap().unwrap(), sum.await.unwrap().unwrap()), (2, 4));
         });
     }
+
+    fn after_a_shutdown_dependants_still_run_side_by_side() {
+        for pool in [ThreadPool::fixed(3), ThreadPool::elastic(3), ThreadPool::cached()] {
+            let (first, second) = (Gate::new(), Gate::new());
+            let input = first.hold(&pool).shared();
+            for wait in [(); 3].map(|()| second.task()) {
+                drop(pool.after(input.clone()).submit(move |_| wait()));
+            }
+            pool.shutdown();
+            first.open();
+            second.await_arrivals(3);
+        }
+    }
 );

@@ -139,4 +139,15 @@ watched!(
         root.cancel();
         assert_eq!((failure(last.join()), log.events()), (InputFailed, vec![InputFailed]));
     }
+
+    fn a_canceller_cannot_collect_a_panic_and_so_does_not_delay_its_report() {
+        let (pool, panics) = reporting(bounded(1, 9));
+        let root = pool.submit(boom).unwrap();
+        let first = root.canceller();
+        let last = root.then_submit(drop);
+        let _cancellers = (first, last.canceller());
+        pool.close();
+        drop(last);
+        assert_eq!(panics.events(), ["boom"]);
+    }
 );

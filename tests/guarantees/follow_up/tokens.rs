@@ -246,4 +246,22 @@ watched!(
         }
         assert_balanced(pool.stats());
     }
+
+    fn cancelling_the_first_of_a_long_line_of_parents_does_not_overflow_the_stack() {
+        fn descend(depth: u32, bottom: Log<()>) -> bool {
+            if depth == 0 {
+                bottom.push(());
+                return interrupt::sleep(HOUR).is_err();
+            }
+            let pool = PoolHandle::current().unwrap();
+            let child = pool.task().cancel_with(&CancelToken::current());
+            child.submit(move || descend(depth - 1, bottom)).unwrap().join().unwrap()
+        }
+        let (pool, bottom) = (ThreadPool::single(), Log::new());
+        let note = bottom.clone();
+        let first = pool.submit(|| descend(10_000, note)).unwrap();
+        eventually(|| bottom.len() == 1);
+        first.cancel();
+        assert!(first.join().unwrap());
+    }
 );

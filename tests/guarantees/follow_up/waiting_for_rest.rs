@@ -56,4 +56,17 @@ watched!(
         assert_eq!(heard.try_join().unwrap().unwrap(), InputFailed);
         canceller.join().unwrap();
     }
+
+    fn a_wait_covers_a_dependant_whose_thread_has_yet_to_start() {
+        for has_lane in [false, true].repeat(50) {
+            let pool = ThreadPool::cached();
+            let _lane = has_lane.then(|| pool.lane("lane").build().unwrap());
+            let input = distant(&pool);
+            let canceller = input.canceller();
+            let heard = input.on_result(failure);
+            canceller.cancel();
+            pool.wait_idle();
+            assert_eq!(heard.try_join().unwrap().unwrap(), Cancelled);
+        }
+    }
 );

@@ -141,4 +141,21 @@ watched!(
         assert!(pool.await_termination(PATIENCE));
         assert_eq!((log.len(), series.join()), (1, SeriesEnd::ShutDown));
     }
+
+    fn a_worker_that_already_waits_for_room_keeps_its_place() {
+        let calls: [fn(PoolHandle) -> Result<(), TaskError>; 3] = [
+            |pool| pool.submit_timeout(|| (), HOUR)?.join(),
+            |pool| block_on(pool.run(|| ())),
+            |pool| block_on(pool.reserve())?.submit(|| ()).join(),
+        ];
+        for call in calls {
+            let (pool, gate) = blocked(bounded(2, 0));
+            let waiter = pool.submit(move || call(PoolHandle::current().unwrap())).unwrap();
+            eventually(|| pool.stats().waiting == 1);
+            pool.wind_down();
+            gate.open();
+            waiter.join().unwrap().unwrap();
+            assert!(pool.await_termination(PATIENCE));
+        }
+    }
 );
