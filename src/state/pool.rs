@@ -603,7 +603,12 @@ impl State {
     }
 
     /// Resolves a task that will not run, and that is counted or need not be.
-    pub fn resolve(&mut self, task: Task, error: TaskError, dropper: Dropper) {
+    pub fn resolve(&mut self, task: Task, error: TaskError, mut dropper: Dropper) {
+        // An `on_result` that this releases may find no thread either, and so on down a chain.
+        let is_followed = || task.header().is_some_and(|header| header.done.is_followed());
+        if dropper == Dropper::Caller && error.kind() == ErrorKind::SpawnFailed && is_followed() {
+            dropper = Dropper::Cascade;
+        }
         if dropper == Dropper::Helper {
             self.lifecycle.begin_callback();
         }
