@@ -18,7 +18,7 @@ use crate::state::lanes::Claims;
 use crate::state::lifecycle::RunState;
 use crate::state::pool::State;
 use crate::state::stats::Count;
-use crate::state::waiters::{Refused, Ticket, Waiter};
+use crate::state::waiters::{Origin, Refused, Ticket, Waiter};
 use crate::state::workers::Purpose;
 use crate::task::joiner;
 use crate::task::label::Kind;
@@ -160,7 +160,11 @@ impl<'a> Submission<'a> {
         match (when_full, policy) {
             (UsePermit(_), _) => state.accept(flow, task),
             _ if self.must_not_wait(&task) => return self.run_member(state, task),
-            (LeaveWaiting, _) => _ = state.backlog.add_waiter(flow, Waiter::Detached(task)),
+            (LeaveWaiting, _) => {
+                _ = state
+                    .backlog
+                    .add_waiter(flow, Waiter::Detached(task, Origin::of_caller(self.engine.id)))
+            }
             (Fail, _) | (FollowPolicy, Overflow::Reject) => {
                 return Err(state.refuse(flow, task, error));
             }
@@ -197,7 +201,8 @@ impl<'a> Submission<'a> {
             return Ok(());
         }
         let ticket = Ticket::new();
-        let turn = state.backlog.add_waiter(flow, Waiter::Caller(task, ticket.clone()));
+        let waiter = Waiter::Caller(task, ticket.clone(), Origin::of_caller(engine.id));
+        let turn = state.backlog.add_waiter(flow, waiter);
         let is_long = state.backlog.len_of(flow) >= LONG_QUEUE;
         drop(state);
         if is_long && deadline == Time::NEVER {
@@ -207,7 +212,7 @@ impl<'a> Submission<'a> {
         if !ticket.decided().wait_until(&engine.setup.clock, deadline) {
             // Whether the timeout or a decision came first is settled under the lock.
             let mut state = engine.lock();
-            if let Some(Waiter::Caller(task, _)) = state.backlog.remove_waiter(flow, turn) {
+            if let Some(Waiter::Caller(task, ..)) = state.backlog.remove_waiter(flow, turn) {
                 return Err(state.refuse(flow, task, ErrorKind::Saturated.into()));
             }
         }

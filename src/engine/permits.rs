@@ -10,7 +10,7 @@ use crate::base::flow::FlowId;
 use crate::policy::admission::Admission;
 use crate::state::lanes::Claims;
 use crate::state::pool::State;
-use crate::state::waiters::{Ticket, Turn, Waiter};
+use crate::state::waiters::{Origin, Ticket, Turn, Waiter};
 use crate::task::label::Options;
 
 /// A wait for a permit. It must end in `redeem` or `withdraw`.
@@ -69,7 +69,8 @@ pub(crate) fn reserve(engine: &Engine, options: &Options) -> Result<Reservation,
         Ok(grant) => Ok(Reservation::Granted(grant)),
         Err(ErrorKind::Saturated) => {
             let ticket = Ticket::new();
-            let waiter = Waiter::Permit(options.label.class.priority, ticket.clone());
+            let origin = Origin::of_caller(engine.id);
+            let waiter = Waiter::Permit(options.label.class.priority, ticket.clone(), origin);
             let turn = state.backlog.add_waiter(flow, waiter);
             Ok(Reservation::Waiting(Request { flow, turn, ticket }))
         }

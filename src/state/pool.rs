@@ -15,7 +15,7 @@ use super::stats::{Count, Counters, LaneStats, Stats};
 use super::stuck::StuckWatch;
 use super::timers::{Alarm, Timers};
 use super::timings::Timings;
-use super::waiters::{Refused, Turn, Waiter};
+use super::waiters::{Origin, Refused, Turn, Waiter};
 use super::workers::{Assignment, Phase, Purpose, Worker, Workers};
 use crate::base::clock::{Now, Time};
 use crate::base::config::{Config, Growth, WakeOrder};
@@ -508,13 +508,13 @@ impl State {
     /// Tells a waiter that it is admitted, and counts its task as accepted.
     fn accept_waiter(&mut self, flow: FlowId, waiter: Waiter) -> Option<Task> {
         let task = match waiter {
-            Waiter::Caller(task, ticket) => {
+            Waiter::Caller(task, ticket, _) => {
                 ticket.decide(Ok(()), &mut self.effects);
                 task
             }
-            Waiter::Detached(task) => task,
+            Waiter::Detached(task, _) => task,
             Waiter::Due(task) => return Some(task),
-            Waiter::Permit(_, ticket) => {
+            Waiter::Permit(_, ticket, _) => {
                 ticket.decide(Ok(()), &mut self.effects);
                 return None;
             }
@@ -628,22 +628,25 @@ impl State {
         Refused { task, error: self.reject(flow, error) }
     }
 
-    /// Refuses a flow's waiters, except due timers if `timers` says so.
-    fn refuse_waiters(&mut self, flow: FlowId, timers: AtShutdown, error: impl Fn() -> TaskError) {
-        let is_kept =
-            |waiter: &Waiter| matches!((waiter, timers), (Waiter::Due(_), AtShutdown::Keep));
+    /// Refuses a flow's waiters, except those that are kept.
+    fn refuse_waiters(
+        &mut self,
+        flow: FlowId,
+        is_kept: impl Fn(&Waiter) -> bool,
+        error: impl Fn() -> TaskError,
+    ) {
         let waiters = self.backlog.waiters(flow).iter().filter(|(_, waiter)| !is_kept(waiter));
         for turn in waiters.map(|(turn, _)| turn).collect::<Vec<_>>() {
             match self.backlog.remove_waiter(flow, turn).expect("just listed") {
-                Waiter::Caller(task, ticket) => {
+                Waiter::Caller(task, ticket, _) => {
                     ticket.decide(Err(self.refuse(flow, task, error())), &mut self.effects);
                 }
-                Waiter::Detached(task) => {
+                Waiter::Detached(task, _) => {
                     let error = self.reject(flow, error());
                     self.resolve(task, error, Dropper::Caller);
                 }
                 Waiter::Due(task) => self.abandon(flow, task, error(), Dropper::Caller),
-                Waiter::Permit(_, ticket) => {
+                Waiter::Permit(_, ticket, _) => {
                     ticket.decide(Err(self.reject(flow, error())), &mut self.effects)
                 }
             }
@@ -725,7 +728,7 @@ impl State {
             let unpaused = lanes.flows().filter(|flow| !lanes.rules(flow.lane).is_paused);
             for flow in unpaused.collect::<Vec<_>>() {
                 self.abandon_queue(flow, error);
-                self.refuse_waiters(flow, AtShutdown::Resolve, error);
+                self.refuse_waiters(flow, |_| false, error);
             }
         }
     }
@@ -742,8 +745,13 @@ impl State {
         self.admit_waiters();
         self.lifecycle.advance(to);
         let keeps = if to == RunState::Shutdown { AtShutdown::Keep } else { AtShutdown::Resolve };
+        let is_winding_down = self.lifecycle.is_winding_down();
+        let waits_on = |waiter: &Waiter| match waiter.origin() {
+            None => keeps == AtShutdown::Keep,
+            Some(origin) => is_winding_down && origin == Origin::OwnWorker,
+        };
         for flow in self.backlog.lanes.flows().collect::<Vec<_>>() {
-            self.refuse_waiters(flow, keeps, || ErrorKind::ShutDown.into());
+            self.refuse_waiters(flow, waits_on, || ErrorKind::ShutDown.into());
         }
         self.backlog.lanes.close();
         if to == RunState::Shutdown {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::backlog::Watched;
 use super::effects::Effect;
 use super::pool::{State, Sweep};
-use super::waiters::Waiter;
+use super::waiters::{Origin, Waiter};
 use super::workers::{Phase, Purpose};
 use crate::base::clock::{Clock, Now, Time};
 use crate::base::config::{Config, Growth};
@@ -64,7 +64,9 @@ fn a_task_stays_in_the_queue_for_a_free_worker_until_another_would_overtake_it()
 #[test]
 fn a_waiter_is_not_accepted_before_there_is_a_thread() {
     let mut state = staged(config(1, 1), [], 0);
-    state.backlog.add_waiter(FlowId::OWN, Waiter::Detached(task(Label::default())));
+    state
+        .backlog
+        .add_waiter(FlowId::OWN, Waiter::Detached(task(Label::default()), Origin::Outsider));
     state.reconcile();
     assert_eq!((state.stats().waiting, state.stats().accepted), (1, 0));
     assert!(matches!(state.effects.take().1[..], [Effect::Spawn(0)]));

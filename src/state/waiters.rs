@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::effects::Effects;
+use crate::base::context::PoolId;
 use crate::base::error::{Rejected, TaskError};
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
@@ -55,36 +56,59 @@ impl<Refusal> Ticket<Refusal> {
     }
 }
 
+/// Which thread made a call.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    OwnWorker,
+    Outsider,
+}
+
+impl Origin {
+    pub fn of_caller(pool: PoolId) -> Self {
+        if pool.own_worker().is_some() { Self::OwnWorker } else { Self::Outsider }
+    }
+}
+
 pub(crate) enum Waiter {
     /// A thread that is blocked in a call, and wants a refused task back.
-    Caller(Task, Arc<Ticket<Refused>>),
+    Caller(Task, Arc<Ticket<Refused>>, Origin),
     /// A task whose handle is out already, and hears of a refusal.
-    Detached(Task),
+    Detached(Task, Origin),
     /// A timer that has fired, or a dependant whose inputs have ended. It is accepted already.
     Due(Task),
-    Permit(i32, Arc<Ticket<TaskError>>),
+    Permit(i32, Arc<Ticket<TaskError>>, Origin),
 }
 
 impl Waiter {
     pub fn task(&self) -> Option<&Task> {
         match self {
-            Self::Caller(task, _) | Self::Detached(task) | Self::Due(task) => Some(task),
+            Self::Caller(task, ..) | Self::Detached(task, _) | Self::Due(task) => Some(task),
             Self::Permit(..) => None,
+        }
+    }
+
+    /// `None` for a task that is accepted already.
+    pub fn origin(&self) -> Option<Origin> {
+        match self {
+            Self::Caller(.., it) | Self::Detached(_, it) | Self::Permit(.., it) => Some(*it),
+            Self::Due(_) => None,
         }
     }
 
     /// Only such a waiter has a handle that can cancel it unaccepted.
     pub fn into_detached(self) -> Option<Task> {
         match self {
-            Self::Detached(task) => Some(task),
+            Self::Detached(task, _) => Some(task),
             _ => unreachable!("a blocked caller has no handle yet"),
         }
     }
 
     fn priority(&self) -> i32 {
         match self {
-            Self::Caller(task, _) | Self::Detached(task) | Self::Due(task) => task.class().priority,
-            Self::Permit(priority, _) => *priority,
+            Self::Caller(task, ..) | Self::Detached(task, _) | Self::Due(task) => {
+                task.class().priority
+            }
+            Self::Permit(priority, ..) => *priority,
         }
     }
 }
