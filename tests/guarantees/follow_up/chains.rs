@@ -83,17 +83,22 @@ fn is_dropped_and_then_stopped(links: usize) {
     assert!(pool.await_termination(PATIENCE));
 }
 
+/// The pool moves to a fresh stack rather than overflow, so this looks at where the spawner is called.
 fn of_on_result_finds_no_thread(links: usize) {
-    let outage = Outage::default();
-    outage.set(true);
     for capacity in [0, 1] {
-        let pool = outage.afflict(bounded(1, capacity)).build().unwrap();
+        let depths = Log::new();
+        let note = depths.clone();
+        let builder = bounded(1, capacity).spawner(move |thread, _| {
+            note.push(std::ptr::from_ref(&thread).addr());
+            Err(std::io::Error::from_raw_os_error(Outage::ERRNO))
+        });
+        let pool = builder.build().unwrap();
         let root = distant(&pool);
         let canceller = root.canceller();
         let last = (0..links / 5).fold(root, |last, _| last.on_result(drop));
         canceller.cancel();
         assert_eq!(failure(last.join()), SpawnFailed);
-        assert_balanced(pool.stats());
+        assert!(std::collections::BTreeSet::from_iter(depths.events()).len() < 10);
     }
 }
 
