@@ -53,7 +53,7 @@ impl CancelToken {
 /// To be called as a task ends, while its interrupts still reach this thread.
 #[inline(always)]
 pub(crate) fn end_task() {
-    if HAS_RELAYS.try_with(Cell::get) == Ok(true) {
+    if HAS_RELAYS.try_with(Cell::get).unwrap_or(false) {
         drop_relays();
     }
 }
