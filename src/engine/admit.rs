@@ -158,6 +158,11 @@ impl<'a> Submission<'a> {
             policy => policy,
         };
         match (when_full, policy) {
+            // A wind-down keeps no room for permits, since most holders can no longer use theirs.
+            (UsePermit(_), _) if state.lifecycle.is_winding_down() => {
+                state.count(flow, Count::Accepted);
+                state.backlog.add_waiter(flow, Waiter::Due(task));
+            }
             (UsePermit(_), _) => state.accept(flow, task),
             _ if self.must_not_wait(&task) => return self.run_member(state, task),
             (LeaveWaiting, _) => {

@@ -819,7 +819,10 @@ impl State {
     }
 
     fn fit_threads(&mut self) {
-        if self.lifecycle.is_winding_down() && self.is_empty() && self.workers.is_at_rest() {
+        // A thread that is being started may bring a task that came before the wind-down.
+        let is_still =
+            || self.workers.is_at_rest() && self.workers.alive() == self.workers.threads();
+        if self.lifecycle.is_winding_down() && self.is_empty() && is_still() {
             self.lifecycle.end_winding_down();
         }
         if self.has_surplus() {

@@ -333,3 +333,111 @@ fn freed_slot_reaches_a_joiner_when_its_worker_goes_elsewhere() {
         finish(pool);
     });
 }
+
+#[test]
+fn input_returning_against_attach_releases_its_dependant() {
+    model(3, || {
+        let pool = prestarted(threads(1));
+        let input = pool.submit(|| 1).unwrap();
+        // With these behind it, the input may end at a lent head.
+        (0..2).for_each(|_| pool.execute(|| ()).unwrap());
+        let dependant = input.then_submit(|value| value + 1);
+        pool.wait_idle();
+        assert_eq!(dependant.try_join().unwrap().unwrap(), 2);
+        finish(pool);
+    });
+}
+
+#[test]
+fn input_failing_against_attach_fails_its_dependant_before_rest() {
+    model(3, || {
+        let (pool, _) = on_manual_clock(threads(1).queue_capacity(0).overflow(Overflow::Block));
+        // The input can only be cancelled, and no thread is needed.
+        let _fills_the_pool = pool.try_reserve().unwrap();
+        let input = pool.after(Vec::<TaskHandle<()>>::new()).submit(drop);
+        let canceller = input.canceller();
+        let canceller = thread::spawn(move || assert!(canceller.cancel_if_queued()));
+        let dependant = input.then_submit(drop);
+        let has_ended = pool.stats().cancelled > 0;
+        pool.wait_idle();
+        assert!(dependant.is_finished() || !has_ended);
+        assert_eq!(dependant.join().unwrap_err().kind(), ErrorKind::InputFailed);
+        canceller.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn input_ending_against_cancel_gives_one_fate_and_releases_no_other() {
+    for is_abroad in [false, true] {
+        model(3, move || {
+            let (pool, (other, _)) = (prestarted(threads(1)), on_manual_clock(threads(1)));
+            let home = if is_abroad { &other } else { &pool };
+            // In the other pool a permit takes the only room, so nothing there needs a thread.
+            other.reconfigure(|config| config.queue_capacity = Some(0)).unwrap();
+            let _fills_the_other = other.try_reserve().unwrap();
+            let never = other.after(Vec::<TaskHandle<()>>::new()).submit(drop);
+            let drops = Arc::new(AtomicUsize::new(0));
+            let token = Token(drops.clone());
+            let dependant = home.after(pool.submit(|| token).unwrap()).submit(drop);
+            let verdict = dependant.cancel();
+            // It may take over the first one's edge, with news of that still on its way.
+            let next = home.after(never).submit(drop);
+            pool.wait_idle();
+            assert_eq!(dependant.join().is_err(), verdict == Cancel::Prevented);
+            assert_eq!((drops.load(Relaxed), home.dump().dependants), (1, 1));
+            loom::skip_branch();
+            drop((other.shutdown_now(), next));
+            pool.close();
+        });
+    }
+}
+
+#[test]
+fn token_against_submit_leaves_no_task_behind() {
+    model(2, || {
+        let (pool, parent) = (on_manual_clock(threads(1)).0, CancelToken::new());
+        let token = parent.child();
+        let canceller = thread::spawn(move || parent.cancel());
+        let task = pool.task().cancel_with(&token).submit(|| interrupt::sleep(Duration::MAX));
+        match task.unwrap().join() {
+            Ok(slept) => assert!(slept.is_err()),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Cancelled),
+        }
+        canceller.join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn wind_down_against_a_first_task_lets_it_follow_up() {
+    model(1, || {
+        let (pool, _) = on_manual_clock(threads(1));
+        let (own, closer) = (pool.handle(), pool.handle());
+        let closer = thread::spawn(move || closer.wind_down());
+        if let Ok(parent) = pool.submit(move || own.submit(|| ()).ok()) {
+            parent.join().unwrap().expect("a worker was refused").join().unwrap();
+        }
+        closer.join().unwrap();
+        assert!(pool.await_termination(Duration::MAX));
+        finish(pool);
+    });
+}
+
+#[test]
+fn wind_down_keeps_a_permits_task_within_the_capacity() {
+    model(1, || {
+        let pool = prestarted(threads(1).queue_capacity(1));
+        let own = pool.handle();
+        let parent = pool.submit(move || {
+            let permit = own.try_reserve().unwrap();
+            own.wind_down();
+            let dependant = own.after(Vec::<TaskHandle<()>>::new()).submit(drop);
+            ([dependant, permit.submit(|| ())], own.stats().queued)
+        });
+        let (tasks, queued) = parent.unwrap().join().unwrap();
+        assert_eq!(queued, 1);
+        tasks.into_iter().for_each(|task| task.join().unwrap());
+        finish(pool);
+    });
+}
