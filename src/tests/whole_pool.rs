@@ -1,5 +1,6 @@
 //! Shuttle runs the whole pool under random and priority-based schedules, with random settings and
-//! calls: timers, resizing, shedding, permits, lanes, nesting, failing spawns and both shutdowns.
+//! calls: timers, resizing, shedding, permits, lanes, nesting, dependants, tokens, failing spawns
+//! and each kind of shutdown.
 //!
 //! A failure prints a schedule that replays it. `SHUTTLE_ROUNDS` sets how many are tried.
 
@@ -89,12 +90,27 @@ impl Lanes {
     }
 }
 
+/// What the owner does while the clients are at work.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Ending {
+    #[default]
+    StayOpen,
+    WindDown,
+    Shutdown,
+    Stop,
+}
+
 /// Every closure is made once and dropped once, whether or not it ran.
 #[derive(Default)]
 struct Ledger {
     alive: AtomicUsize,
     ran: AtomicUsize,
     in_sequence: [AtomicUsize; SEQUENCES],
+    ending: Ending,
+    /// The parent of every task's token.
+    token: CancelToken,
+    /// A second pool, for inputs.
+    abroad: Option<PoolHandle>,
 }
 
 struct Capture(Arc<Ledger>);
@@ -118,6 +134,55 @@ fn task(ledger: &Arc<Ledger>, sequence: Option<usize>) -> impl Fn() + Send + Syn
     }
 }
 
+/// A task that may already have ended, or be a dependant itself.
+fn input(pool: &PoolHandle, clock: &Clock, ledger: &Arc<Ledger>) -> Option<TaskHandle<()>> {
+    let input = match (below(5), &ledger.abroad) {
+        (0 | 1, Some(abroad)) => abroad.submit(thread::yield_now).ok()?,
+        (2, _) => pool.schedule(TICK, task(ledger, None)).ok().inspect(|_| clock.advance(TICK))?,
+        _ => pool.submit(task(ledger, None)).ok()?,
+    };
+    Some(match below(6) {
+        0 => input.then_submit(drop),
+        1 => input.on_result(drop),
+        2 => input.cancel_on_drop(),
+        _ => input,
+    })
+}
+
+/// A dependant of up to two inputs, one of which may be cancelled under it.
+fn dependant(
+    pool: &PoolHandle,
+    options: TaskBuilder<'_>,
+    clock: &Clock,
+    ledger: &Arc<Ledger>,
+    work: impl Fn() + Send + 'static,
+) -> TaskHandle<()> {
+    let inputs = (0..below(3)).filter_map(|_| input(pool, clock, ledger));
+    let inputs: Vec<_> = inputs.map(TaskHandle::shared).collect();
+    let (seen, victim) = (inputs.clone(), inputs.first().filter(|_| below(3) == 0).cloned());
+    let dependant = options.after(inputs).submit(move |_| {
+        assert!(seen.iter().all(|input| input.is_finished() && input.join().is_ok()));
+        work();
+    });
+    victim.inspect(|input| _ = input.cancel());
+    dependant
+}
+
+/// A task that submits and joins more work, which only a full shutdown may refuse to a worker.
+fn follow_up(pool: &PoolHandle, ledger: &Arc<Ledger>) -> impl FnOnce() + Send + use<> {
+    let (pool, ledger) = (pool.clone(), ledger.clone());
+    move || {
+        let is_welcome = PoolHandle::current().is_some()
+            && matches!(ledger.ending, Ending::StayOpen | Ending::WindDown);
+        let refusal = match pool.task().cancel_with(&CancelToken::current()).submit(|| ()) {
+            Ok(child) if below(2) == 0 => child.on_result(drop).join().err().map(|it| it.kind()),
+            Ok(child) => return drop(child.then_submit(drop)),
+            Err(rejected) => Some(rejected.kind()),
+        };
+        assert!(!is_welcome || refusal != Some(ErrorKind::ShutDown));
+    }
+}
+
 fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Ledger>) {
     let route = |odds| lanes.filter(|_| below(odds) > 0).map(|lanes| (lanes, below(SEQUENCES)));
     let (lane, childs_lane) = (route(4), route(3));
@@ -128,7 +193,10 @@ fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Led
         1 => options.start_within(TICK),
         _ => options,
     };
-    let handle = match below(if lanes.is_some() { 15 } else { 12 }) {
+    let token = (below(4) == 0).then(|| ledger.token.child());
+    let options = token.iter().fold(options, TaskBuilder::cancel_with);
+    let was_revoked = token.as_ref().is_some_and(CancelToken::is_cancelled);
+    let handle = match below(if lanes.is_some() { 21 } else { 18 }) {
         0 | 1 if lane.is_some() => return drop(options.execute(task(ledger, sequence))),
         0 | 1 => return drop(pool.execute(task(ledger, sequence))),
         2 => return clock.advance(TICK),
@@ -175,25 +243,45 @@ fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Led
             };
             options.submit(nest).ok()
         }
-        12 | 13 => return lanes.into_iter().for_each(Lanes::operate),
-        14 => {
+        12..=14 => Some(dependant(pool, options, clock, ledger, task(ledger, sequence))),
+        15 => {
+            // A worker joins it, and so runs it and its inputs.
+            let dependant = dependant(pool, options, clock, ledger, task(ledger, sequence));
+            return drop(pool.submit(|| drop(dependant.join())).map(TaskHandle::join));
+        }
+        16 => return drop(pool.submit(follow_up(pool, ledger)).map(TaskHandle::join)),
+        17 => return ledger.token.cancel(),
+        18 | 19 => return lanes.into_iter().for_each(Lanes::operate),
+        20 => {
             // A lane that goes while it is paused and has a task.
             let brief = pool.lane("brief").build().unwrap();
             brief.pause();
-            brief.try_submit(task(ledger, None)).ok()
+            token
+                .iter()
+                .fold(brief.task(), TaskBuilder::cancel_with)
+                .try_submit(task(ledger, None))
+                .ok()
         }
         _ => options.submit(task(ledger, sequence)).ok(),
     };
     let Some(handle) = handle else { return };
     let prevented = below(3) == 0 && handle.cancel() == Cancel::Prevented;
-    let is_cancelled = handle.join().is_err_and(|error| error.kind() == ErrorKind::Cancelled);
+    token.iter().filter(|_| below(3) == 0).for_each(CancelToken::cancel);
+    let outcome = handle.join();
+    assert!(!was_revoked || outcome.is_err(), "a task ran under a cancelled token");
+    let is_cancelled = outcome.is_err_and(|error| error.kind() == ErrorKind::Cancelled);
+    let is_revoked = token.is_some_and(|token| token.is_cancelled());
     // `cancel_all` reaches only the keyed lane.
-    assert!(is_cancelled == prevented || is_cancelled && sequence > Some(0));
+    assert!(is_cancelled == prevented || is_cancelled && (is_revoked || sequence > Some(0)));
 }
 
 fn scenario() {
-    let (mut config, ledger, flaky) =
-        (Config::default(), Arc::new(Ledger::default()), below(3) == 0);
+    use Ending::*;
+    let ending = one_of(&[StayOpen, StayOpen, WindDown, Shutdown, Stop]);
+    let other = (below(3) == 0).then(|| on_manual_clock(ThreadPool::builder().threads(1)).0);
+    let abroad = other.as_ref().map(|other| other.handle());
+    let ledger = Arc::new(Ledger { ending, abroad, ..Ledger::default() });
+    let (mut config, flaky) = (Config::default(), below(3) == 0);
     randomise(&mut config);
     let spawner = move |thread: thread::Builder, work| {
         if flaky && below(2) == 0 {
@@ -212,16 +300,19 @@ fn scenario() {
         thread::spawn(move || (0..3).for_each(|_| act(&pool, lanes.as_ref(), &clock, &ledger)))
     });
     let lanes = lanes.filter(|_| below(2) == 0);
-    (0..below(30)).for_each(|_| thread::yield_now());
-    match below(4) {
-        0 => pool.shutdown(),
-        1 => drop(pool.shutdown_now()),
-        _ => {}
+    (0..below(one_of(&[30, 300]))).for_each(|_| thread::yield_now());
+    match ending {
+        StayOpen => {}
+        WindDown => pool.wind_down(),
+        Shutdown => pool.shutdown(),
+        Stop => drop(pool.shutdown_now()),
     }
     clients.into_iter().for_each(|client| client.join().unwrap());
+    assert!(ending == StayOpen || pool.await_termination(Duration::MAX));
     pool.wait_idle();
     let handle = pool.handle();
     pool.close();
+    other.into_iter().for_each(ThreadPool::close);
 
     for stats in lanes.iter().flat_map(|lanes| [lanes.plain.stats(), lanes.keyed.stats()]) {
         let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
