@@ -46,7 +46,7 @@ fn call(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8, may_a
 
 impl<'a> Caller<'a> {
     fn call(&mut self) {
-        match self.rng.u8(..if self.ledger.weather.has_lanes { 27 } else { 22 }) {
+        match self.rng.u8(..if self.ledger.weather.has_lanes { 32 } else { 27 }) {
             0..=2 => self.execute(),
             3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
             8 | 9 => self.run(),
@@ -60,8 +60,11 @@ impl<'a> Caller<'a> {
             17 => self.chain(),
             18 => self.slow_callbacks(),
             19..=21 => self.operate(),
-            22 => private_lanes::sequence(self.pool, self.ledger, self.rng),
-            23 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
+            22..=24 => self.dependants(),
+            25 => self.dependant_chain(),
+            26 => self.tokens(),
+            27 => private_lanes::sequence(self.pool, self.ledger, self.rng),
+            28 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
             _ => self.operate_lane(),
         }
         self.ledger.check_limits(self.pool.stats());
@@ -362,6 +365,93 @@ impl<'a> Caller<'a> {
         last.filter(|_| self.rng.bool()).map(TaskHandle::join);
     }
 
+    /// A dependant of a few inputs, some of which are cancelled as it is attached.
+    fn dependants(&mut self) {
+        let (mut records, mut inputs): (Vec<_>, Vec<_>) = self.submit_several().into_iter().unzip();
+        let abroad = (self.rng.u8(..4) == 0).then(ThreadPool::single);
+        if let Some(abroad) = &abroad {
+            let (record, task) = self.ledger.foreign_task(self.rng);
+            inputs.extend(record.admitted(abroad.submit(task)));
+            records.push(record);
+        }
+        let cancellers: Vec<_> = inputs.iter().map(TaskHandle::canceller).collect();
+        let (record, task) = self.task();
+        let dependant = match self.rng.u8(..3) {
+            0 => {
+                let inputs: Vec<_> = inputs.into_iter().map(TaskHandle::shared).collect();
+                self.options().after((inputs.clone(), inputs)).submit(|(left, right)| {
+                    assert!(left.iter().zip(&right).all(|(left, right)| Arc::ptr_eq(left, right)));
+                    task()
+                })
+            }
+            way => {
+                let arm =
+                    |input: TaskHandle<_>| if way == 1 { input.cancel_on_drop() } else { input };
+                let inputs: Vec<_> = inputs.into_iter().map(arm).collect();
+                self.options().after(inputs).submit(move |values| {
+                    records.iter().zip(values).for_each(|(record, value)| record.settle(Ok(value)));
+                    task()
+                })
+            }
+        };
+        for input in cancellers {
+            if self.rng.u8(..8) == 0 && input.cancel() == Cancel::Prevented {
+                record.never_runs();
+            }
+        }
+        self.finish((record, dependant));
+        abroad.into_iter().for_each(ThreadPool::close);
+    }
+
+    /// Dependants that each follow the one before.
+    fn dependant_chain(&mut self) {
+        let Some(mut last) = self.submit() else { return };
+        for _ in 0..if self.rng.u8(..40) == 0 { 3_000 } else { 3 } {
+            let ((before, input), (record, task)) = (last, self.ledger.task(self.rng, 0, None));
+            let input = if self.rng.bool() { input.cancel_on_drop() } else { input };
+            let then = move |outcome| {
+                before.settle(outcome);
+                task()
+            };
+            let link = match self.rng.u8(..4) {
+                0 => input.on_result(then),
+                _ => input.then_submit(|value| then(Ok(value))),
+            };
+            last = (record, link);
+        }
+        self.finish(last);
+    }
+
+    /// Tasks under a tree of tokens, whose root another thread cancels while they are submitted.
+    fn tokens(&mut self) {
+        let (root, time) = (CancelToken::current(), moment(self.rng));
+        let token = root.child().child();
+        let canceller = thread::spawn(move || {
+            thread::park_timeout(time);
+            root.cancel();
+        });
+        let mut tasks = Vec::new();
+        for _ in 0..self.rng.u8(1..6) {
+            let ((record, task), way) = (self.task(), self.rng.u8(..5));
+            // Only the token ends a far timer.
+            if way == 0 || token.is_cancelled() {
+                record.never_runs();
+            }
+            let options = self.options().cancel_with(&token);
+            let handle = match way {
+                0 => record.admitted(options.schedule(HOUR, task)),
+                1 => record.admitted(options.execute(|| drop(task()))).and(None),
+                2 => Some(
+                    options.after(Vec::from_iter(self.submit().map(|it| it.1))).submit(|_| task()),
+                ),
+                _ => record.admitted(options.submit(task)),
+            };
+            tasks.extend(handle.map(|handle| (record, handle)));
+        }
+        canceller.join().unwrap();
+        tasks.into_iter().for_each(|(record, handle)| record.settle(handle.join()));
+    }
+
     /// A destructor and a waker that take their time, and wait for room in the pool.
     fn slow_callbacks(&mut self) {
         let [destructor, on_wake] = [(); 2].map(|()| {
@@ -423,7 +513,12 @@ impl<'a> Caller<'a> {
                     .into_iter()
                     .for_each(|job| self.ledger.dispose_of(job, self.rng.bool()));
             }
-            2..=4 if self.may_await => pool.wait_idle(),
+            2 if weather.shuts_down => pool.wind_down(),
+            3 if self.may_await => pool.wait_idle(),
+            4 if self.may_await => match self.rng.bool() {
+                true => block_on(pool.idle()),
+                false => _ = pool.wait_idle_timeout(moment(self.rng)),
+            },
             5..=9 => drop(pool.prestart_core_thread()),
             10..=14 => drop(pool.prestart_core_threads()),
             15..=19 => {

@@ -151,6 +151,19 @@ impl Ledger {
         (record, Box::new(task))
     }
 
+    /// A task for another pool, which this one's counters and limits do not see.
+    pub fn foreign_task(&self, rng: &mut Rng) -> (Arc<Record>, Task) {
+        let ((record, capture), time) = (self.record(false), moment(rng));
+        let own = record.clone();
+        let task = move || {
+            let _capture = capture;
+            own.runs.fetch_add(1, SeqCst);
+            thread::park_timeout(time);
+            Output(Alive::among(&own.result))
+        };
+        (record, Box::new(task))
+    }
+
     fn work(self: &Arc<Self>, rng: &mut Rng, depth: u8, panics: bool) {
         let pool = PoolHandle::current();
         let _busy = (pool.is_some() && !IN_TASK.replace(true)).then(|| {

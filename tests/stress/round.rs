@@ -139,6 +139,9 @@ impl Round {
     pub fn close(self, rng: &mut Rng) {
         let Self { pool, ledger, counts } = self;
         let (mut handle, terminated) = (Some(pool.handle()), pool.terminated());
+        if rng.u8(..3) == 0 {
+            pool.wind_down();
+        }
         let way = rng.u8(..7);
         match way {
             0 => pool.close(),
