@@ -280,6 +280,107 @@ public class Peer {
         return new double[] {pool instanceof ForkJoinPool forkJoin ? forkJoin.getPoolSize() : ((ThreadPoolExecutor) pool).getPoolSize()};
     }
 
+    /** A graph task's whole work, as in graphs.rs. */
+    static long mix(long first, long second) {
+        return first * 31 + second;
+    }
+
+    static final long ROOT = 1;
+
+    /** Every stage is an Async one, since the others run on whichever thread is there, and not as tasks of the pool. */
+    enum Graph {
+        CHAIN {
+            long serially(int links) {
+                long value = ROOT;
+                for (long link = 0; link < links; link++) value = mix(value, link);
+                return value;
+            }
+
+            CompletableFuture<Long> after(CompletableFuture<Long> last, int links, Executor pool) {
+                for (long link = 0; link < links; link++) {
+                    long number = link;
+                    last = last.thenApplyAsync(value -> mix(value, number), pool);
+                }
+                return last;
+            }
+        },
+        FAN {
+            long serially(int leaves) {
+                long all = 0;
+                for (long leaf = 0; leaf < leaves; leaf++) all = mix(all, mix(ROOT, leaf));
+                return all;
+            }
+
+            CompletableFuture<Long> after(CompletableFuture<Long> root, int size, Executor pool) {
+                var leaves = copies(root, size);
+                Arrays.setAll(leaves, leaf -> root.thenApplyAsync(value -> mix(value, leaf), pool));
+                return CompletableFuture.allOf(leaves).thenApplyAsync(done -> {
+                    long all = 0;
+                    for (var leaf : leaves) all = mix(all, leaf.join());
+                    return all;
+                }, pool);
+            }
+        },
+        WAVEFRONT {
+            long tasks(int side) {
+                return (long) side * side;
+            }
+
+            long serially(int side) {
+                long[] row = new long[side];
+                Arrays.fill(row, ROOT);
+                for (int y = 0; y < side; y++) {
+                    for (int x = 0; x < side; x++) row[x] = mix(row[x], x == 0 ? ROOT : row[x - 1]);
+                }
+                return row[side - 1];
+            }
+
+            CompletableFuture<Long> after(CompletableFuture<Long> root, int side, Executor pool) {
+                var row = copies(root, side);
+                for (int y = 0; y < side; y++) {
+                    for (int x = 0; x < side; x++) row[x] = row[x].thenCombineAsync(x == 0 ? root : row[x - 1], Peer::mix, pool);
+                }
+                return row[side - 1];
+            }
+        };
+
+        long tasks(int size) {
+            return size;
+        }
+
+        abstract long serially(int size);
+
+        /** Submits all that follows `root`, and returns the last stage. */
+        abstract CompletableFuture<Long> after(CompletableFuture<Long> root, int size, Executor pool);
+
+        @SuppressWarnings("unchecked")
+        static CompletableFuture<Long>[] copies(CompletableFuture<Long> stage, int count) {
+            return Collections.nCopies(count, stage).toArray(CompletableFuture[]::new);
+        }
+
+        /** Nanoseconds for each task, repeating the graph for at least `nanos`. */
+        double repeat(int size, Executor pool, long nanos) {
+            long expected = serially(size), start = System.nanoTime(), tasks = 0;
+            for (; System.nanoTime() - start < nanos; tasks += tasks(size)) {
+                long result = after(CompletableFuture.supplyAsync(() -> ROOT, pool), size, pool).join();
+                if (result != expected) throw new AssertionError("a wrong result");
+            }
+            return (double) (System.nanoTime() - start) / tasks;
+        }
+
+        /** ForkJoinPool gets the better of its two modes. */
+        double[] sample(Kind kind, int workers, int size) {
+            var pools = new ArrayList<>(List.of(forJoins(kind, workers)));
+            if (kind == Kind.ForkJoinPool) pools.add(forEvents(kind, workers));
+            double best = Double.MAX_VALUE;
+            for (var pool : pools) {
+                repeat(size, pool, 4 * SAMPLE_NANOS);
+                best = Math.min(best, repeat(size, pool, SAMPLE_NANOS));
+            }
+            return new double[] {best};
+        }
+    }
+
     static double[] warmed(Callable<double[]> work) throws Exception {
         work.call();
         return work.call();
@@ -309,6 +410,9 @@ public class Peer {
             }
             case "cold-start" -> warmed(() -> coldStart(elastic(kind, workers)));
             case "trickle" -> trickle(elastic(kind, workers), workers);
+            case "chain" -> Graph.CHAIN.sample(kind, workers, numbers[0]);
+            case "fan" -> Graph.FAN.sample(kind, workers, numbers[0]);
+            case "wavefront" -> Graph.WAVEFRONT.sample(kind, workers, numbers[0]);
             default -> throw new IllegalArgumentException("no workload named " + arguments[2]);
         }));
     }

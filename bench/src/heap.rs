@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static BYTES: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
 
 struct Counting;
 
@@ -19,7 +20,8 @@ static ALLOCATOR: Counting = Counting;
 fn note(before: usize, after: usize) {
     if COUNTING.load(Relaxed) {
         ALLOCATIONS.fetch_add(usize::from(after > 0), Relaxed);
-        BYTES.fetch_add(after as isize - before as isize, Relaxed);
+        let change = after as isize - before as isize;
+        PEAK.fetch_max(BYTES.fetch_add(change, Relaxed) + change, Relaxed);
     }
 }
 
@@ -60,4 +62,12 @@ pub fn allocations() -> f64 {
 /// Bytes requested and not freed since counting began.
 pub fn bytes() -> f64 {
     BYTES.load(Relaxed) as f64
+}
+
+/// The most by which `bytes` rose while `work` ran.
+pub fn peak_during(work: impl FnOnce()) -> f64 {
+    let before = BYTES.load(Relaxed);
+    PEAK.store(before, Relaxed);
+    work();
+    (PEAK.load(Relaxed) - before) as f64
 }

@@ -3,6 +3,7 @@
 mod capture;
 mod economy;
 mod entrants;
+mod graphs;
 mod growth;
 mod joins;
 mod lanes;
@@ -32,6 +33,7 @@ pub fn all() -> Vec<Row> {
         streams::rows(),
         timers::rows(),
         lanes::rows(),
+        graphs::rows(),
         sizing::rows(),
         overload::rows(),
     ];

@@ -3,6 +3,7 @@
 pub mod checksum;
 pub mod effort;
 pub mod flood;
+pub mod graphs;
 pub mod growth;
 pub mod joins;
 pub mod keys;
