@@ -8,6 +8,8 @@ mod settings {}
 mod sizing {}
 #[doc = include_str!("../docs/lanes.md")]
 mod lanes {}
+#[doc = include_str!("../docs/follow-up.md")]
+mod follow_up {}
 #[doc = include_str!("../docs/stopping.md")]
 mod stopping {}
 #[doc = include_str!("../docs/async.md")]
