@@ -24,6 +24,7 @@
 //! | Run one from async code | [`run`](PoolHandle::run), [`try_run`](PoolHandle::try_run), [`reserve`](PoolHandle::reserve) |
 //! | Give it a name, priority or deadline | [`task`](PoolHandle::task) |
 //! | Run many | [`map`](PoolHandle::map), [`invoke_all`](PoolHandle::invoke_all), [`invoke_any`](PoolHandle::invoke_any), [`TaskSet`] |
+//! | Read, transform and write in order | [`pipeline`](PoolHandle::pipeline) |
 //! | Borrow from the stack | [`scope`](PoolHandle::scope) |
 //! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay), [`repeat`](PoolHandle::repeat) |
 //! | Run a task after others | [`after`](PoolHandle::after), [`then_submit`](TaskHandle::then_submit), [`shared`](TaskHandle::shared) |
@@ -90,8 +91,8 @@ pub use state::lifecycle::RunState;
 pub use state::stats::{LaneStats, Stats};
 pub use state::timings::{Durations, Timings};
 pub use structured::{
-    InvokeAnyError, InvokeFailure, Map, Scope, ScopedHandle, ScopedTaskBuilder, TaskSet,
-    WorkerLocal,
+    InvokeAnyError, InvokeFailure, Map, Pipeline, Scope, ScopedHandle, ScopedTaskBuilder, Stages,
+    TaskSet, WorkerLocal,
 };
 pub use task::handle::{Canceller, TaskHandle};
 pub use task::home::Cancel;

@@ -42,6 +42,8 @@ pub(crate) enum WhenFull {
     WaitUntil(Time),
     /// Leave the task to wait, and return. Its handle hears what becomes of it.
     LeaveWaiting,
+    /// As `LeaveWaiting`, but not even a worker runs it in place.
+    JoinLine,
     /// The caller holds a unit of room, and the call uses it up.
     UsePermit(Grant),
 }
@@ -54,7 +56,8 @@ impl WhenFull {
     fn waits(self, policy: Overflow) -> bool {
         matches!(
             (self, policy),
-            (Self::WaitUntil(_) | Self::LeaveWaiting, _) | (Self::FollowPolicy, Overflow::Block)
+            (Self::WaitUntil(_) | Self::LeaveWaiting | Self::JoinLine, _)
+                | (Self::FollowPolicy, Overflow::Block)
         )
     }
 }
@@ -147,7 +150,7 @@ impl<'a> Submission<'a> {
     }
 
     fn overflow(self, mut state: Locked<'a>, task: Task, error: TaskError) -> Result<(), Refused> {
-        use WhenFull::{Fail, FollowPolicy, LeaveWaiting, UsePermit, WaitUntil};
+        use WhenFull::{Fail, FollowPolicy, JoinLine, LeaveWaiting, UsePermit, WaitUntil};
         let Self { flow, when_full, .. } = self;
         if !matches!(when_full, UsePermit(_)) {
             state.note_saturation(flow);
@@ -165,10 +168,9 @@ impl<'a> Submission<'a> {
             }
             (UsePermit(_), _) => state.accept(flow, task),
             _ if self.must_not_wait(&task) => return self.run_member(state, task),
-            (LeaveWaiting, _) => {
-                _ = state
-                    .backlog
-                    .add_waiter(flow, Waiter::Detached(task, Origin::of_caller(self.engine.id)))
+            (LeaveWaiting | JoinLine, _) => {
+                let waiter = Waiter::Detached(task, Origin::of_caller(self.engine.id));
+                state.backlog.add_waiter(flow, waiter);
             }
             (Fail, _) | (FollowPolicy, Overflow::Reject) => {
                 return Err(state.refuse(flow, task, error));
@@ -226,7 +228,9 @@ impl<'a> Submission<'a> {
 
     /// A worker that is inside a scope, map or batch must be able to finish it without help.
     fn must_not_wait(&self, task: &Task) -> bool {
-        task.class().kind == Kind::Structured && self.engine.id.tasks_depend_on_caller()
+        task.class().kind == Kind::Structured
+            && self.when_full != WhenFull::JoinLine
+            && self.engine.id.tasks_depend_on_caller()
     }
 
     /// `None` if the task would go before others in its sequence.

@@ -65,6 +65,15 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
     }
 }
 
+/// Whether some worker has the task, once the free ones have been given what they were about to take.
+pub(crate) fn is_taken(engine: &Engine, task: &Header) -> bool {
+    let is_taken = || matches!(task.place(), Place::Assigned | Place::Started);
+    is_taken() || {
+        engine.lock().hand_off();
+        is_taken()
+    }
+}
+
 /// `None` if the task has stopped waiting for them.
 fn inputs_of(engine: &Engine, task: &Header) -> Option<Help> {
     let mut state = engine.lock();

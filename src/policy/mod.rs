@@ -8,3 +8,4 @@ pub(crate) mod retirement;
 mod shares;
 pub(crate) mod shedding;
 pub(crate) mod sizing;
+pub(crate) mod window;

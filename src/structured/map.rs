@@ -9,6 +9,7 @@ use super::task_set::TaskSet;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
+use crate::policy::window;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::label::Kind;
@@ -102,7 +103,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         input: I,
         submit: impl Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope,
     ) -> Self {
-        let window = pool.config().max_threads.saturating_mul(2).min(256);
+        let window = window::narrowest(pool.config().max_threads);
         Self {
             input: input.fuse(),
             is_cut_short: false,

@@ -20,7 +20,7 @@ use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
 use crate::engine::submit;
 use crate::pool::{PoolHandle, TaskBuilder};
-use crate::task::handle::TaskHandle;
+use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::home::Cancel;
 use crate::task::label::Options;
 
@@ -117,6 +117,17 @@ impl<'scope, 'env> Scope<'scope, 'env> {
             let function = function.clone();
             self.launch(options.clone(), move || function(item), WhenFull::LeaveWaiting)
         })
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// Submits a task that the caller answers for, so that the scope does not report it.
+    pub(super) fn launch_detached(
+        &'scope self,
+        task: impl FnOnce() + Send + 'scope,
+        when_full: WhenFull,
+    ) -> TaskHandle<()> {
+        self.launch(self.options.clone(), task, when_full).on_drop(OnDrop::Detach)
     }
 }
 

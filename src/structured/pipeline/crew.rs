@@ -1,0 +1,184 @@
+//! The runners: scoped tasks that call a pipeline's stages for as long as there is work, and nobody else waits.
+
+use std::mem;
+use std::panic::resume_unwind;
+
+use super::board::{Board, Caller, Claim, Failure, Orders, RunnerId};
+use super::pace::Pace;
+use crate::base::contain::{Payload, catch};
+use crate::base::error::ErrorKind;
+use crate::base::lock::Mutex;
+use crate::base::sync::thread::{self, ThreadId};
+use crate::base::token::CancelToken;
+use crate::engine::admit::WhenFull;
+use crate::engine::core::Engine;
+use crate::engine::outlook::{Outlook, outlook};
+use crate::structured::scope::Scope;
+use crate::task::home::Home;
+use crate::task::label::{Name, Options};
+
+/// One run of a pipeline.
+pub(super) struct Site<'a, E> {
+    pub engine: &'a Engine,
+    pub options: &'a Options,
+    /// Every runner is tied to it. A failure cancels it.
+    pub token: CancelToken,
+    pub caller: Caller,
+    pub reader: ThreadId,
+    pub board: Mutex<Board<'a, E>>,
+}
+
+impl<E> Site<'_, E> {
+    /// What has ended the pipeline from outside, if anything has.
+    #[inline]
+    pub fn halt(&self) -> Option<ErrorKind> {
+        let stopped = self.engine.stop.is_set().then_some(ErrorKind::ShutDown);
+        stopped.or(self.token.is_cancelled().then_some(ErrorKind::Cancelled))
+    }
+
+    pub fn report_panic(&self, payload: Payload) {
+        self.engine.report_panic(self.options.label.name.as_ref().map(Name::as_str), payload);
+    }
+}
+
+/// The way to a pipeline's board, for whoever may have to launch a runner.
+pub(super) struct Crew<'scope, 'env, 'a, E> {
+    pub site: &'env Site<'a, E>,
+    pub scope: &'scope Scope<'scope, 'env>,
+}
+
+impl<E> Copy for Crew<'_, '_, '_, E> {}
+
+impl<E> Clone for Crew<'_, '_, '_, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'a, E: Send> Crew<'_, '_, 'a, E> {
+    /// Changes the board, and does what that calls for.
+    pub fn with_board<R>(self, change: impl FnOnce(&mut Board<'a, E>) -> R) -> R {
+        let mut board = self.site.board.lock_briefly();
+        let result = change(&mut board);
+        let Orders { launch, wake } = board.reconcile();
+        drop(board);
+        wake.inspect(|event| event.set());
+        launch.inspect(|&id| self.launch(id, WhenFull::JoinLine));
+        result
+    }
+
+    pub fn launch(self, id: RunnerId, when_full: WhenFull) {
+        let runner = Runner { crew: self, id };
+        let handle = self.scope.launch_detached(move || runner.run(), when_full);
+        drop(self.with_board(|board| board.file(id, handle)));
+    }
+
+    /// Ends the pipeline, unless it has ended.
+    pub fn fail(self, failure: Failure<E>) {
+        // Whatever came from outside is first, since it may be why a stage has failed.
+        let halt = self.site.halt();
+        let late = self.with_board(|board| {
+            halt.inspect(|&kind| _ = board.fail(Failure::Pool(kind.into())));
+            board.fail(failure)
+        });
+        self.site.token.cancel();
+        catch(|| drop(late)).unwrap_or_else(|payload| self.site.report_panic(payload));
+    }
+}
+
+/// A runner that has not started. If it is dropped, the board hears of it.
+struct Runner<'scope, 'env, 'a, E: Send> {
+    crew: Crew<'scope, 'env, 'a, E>,
+    id: RunnerId,
+}
+
+impl<E: Send> Drop for Runner<'_, '_, '_, E> {
+    fn drop(&mut self) {
+        self.crew.with_board(|board| board.lose(self.id));
+    }
+}
+
+/// What a runner does after a batch.
+enum Next<'a, E> {
+    Run(Claim<'a, E>),
+    /// It has left the board.
+    End,
+    /// It would go on, but the pool is shutting down.
+    Refuse,
+}
+
+impl<'a, E: Send> Runner<'_, '_, 'a, E> {
+    fn run(self) {
+        let Self { crew, id } = self;
+        mem::forget(self);
+        let site = crew.site;
+        let mut pace = Pace::new(&site.token);
+        let mut next = crew.with_board(|board| {
+            board.arrive();
+            Self::claim(board)
+        });
+        let mut panic = None;
+        while let Next::Run(mut claim) = next {
+            pace.begin_batch(claim.stride);
+            let outcome = catch(|| claim.batch.run(&mut pace));
+            // A lane's `cancel_all` shows only as an interrupt.
+            if pace.is_halted() {
+                crew.fail(Failure::Pool(ErrorKind::Cancelled.into()));
+            }
+            match outcome {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => crew.fail(Failure::Stage(error)),
+                Err(payload) => {
+                    panic = Some(payload);
+                    crew.fail(Failure::Runner(id));
+                }
+            }
+            let timing = pace.end_batch();
+            let outlook =
+                pace.renew_slice().then(|| outlook(site.engine, site.options.route.as_ref()));
+            next = crew.with_board(|board| {
+                board.hand_in(claim, timing);
+                Self::carry_on(site, board, outlook)
+            });
+        }
+        if let Next::Refuse = next {
+            crew.fail(Failure::Pool(ErrorKind::ShutDown.into()));
+            crew.with_board(Board::leave);
+        }
+        // The pool counts the panic. If it was not the first failure, nobody collects it.
+        if let Some(payload) = panic {
+            resume_unwind(payload);
+        }
+    }
+
+    fn claim(board: &mut Board<'a, E>) -> Next<'a, E> {
+        board.claim().map_or_else(|| Self::leave(board), Next::Run)
+    }
+
+    /// If work is left, the board launches another runner, which goes to the back of the pool's line.
+    fn leave(board: &mut Board<'a, E>) -> Next<'a, E> {
+        board.leave();
+        Next::End
+    }
+
+    /// There is an `outlook` once in each slice.
+    fn carry_on(
+        site: &Site<'a, E>,
+        board: &mut Board<'a, E>,
+        outlook: Option<Outlook>,
+    ) -> Next<'a, E> {
+        // The reader's worker would be of no use to others.
+        if site.caller == Caller::Worker && thread::current().id() == site.reader {
+            return if board.misses_reader() { Self::leave(board) } else { Self::claim(board) };
+        }
+        let Some(outlook) = outlook else { return Self::claim(board) };
+        board.set_most_runners(outlook.max_threads);
+        if outlook.is_shut_down && site.caller == Caller::Outsider && board.has_work() {
+            Next::Refuse
+        } else if outlook.wants_worker_back || outlook.waiting > board.own_waiting() {
+            Self::leave(board)
+        } else {
+            Self::claim(board)
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Ordered, bounded streaming through stages.
+//!
+//! The `reader` puts items on its `tray`. A runner of the `crew` claims a batch of them for a
+//! `stage`, and its results go by a `link` to the next. The `board` decides who is woken or launched.
+
+mod board;
+mod crew;
+mod link;
+mod pace;
+mod reader;
+mod stage;
+mod tray;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::link::Link;
+use self::reader::Source;
+use self::stage::{AnyStage, Function, Stage};
+use crate::base::error::TaskError;
+use crate::base::lock::Mutex;
+use crate::pool::{PoolHandle, TaskBuilder};
+
+impl PoolHandle {
+    /// Sets up a pipeline: `input` is read on the calling thread, and its items pass through
+    /// stages on the pool. The items and the stages may borrow.
+    ///
+    /// Unlike a [`map`](Self::map), it runs by itself: no item waits for later input, small items go
+    /// in batches, and the first failure ends it at once. It makes way for the pool's other work.
+    ///
+    /// ```
+    /// use shiftwork::{TaskError, ThreadPool};
+    ///
+    /// let pool = ThreadPool::fixed(2);
+    /// let mut shouted = String::new();
+    /// pool.pipeline("one two three".split(' '))
+    ///     .parallel(|word| Ok::<_, TaskError>(word.to_uppercase()))
+    ///     .in_order(|word| Ok(shouted.push_str(&word)))
+    ///     .run()?;
+    /// assert_eq!(shouted, "ONETWOTHREE");
+    /// # Ok::<(), TaskError>(())
+    /// ```
+    #[track_caller]
+    pub fn pipeline<I>(&self, input: I) -> Pipeline<'_, I::IntoIter>
+    where
+        I: IntoIterator<Item: Send>,
+    {
+        self.task().pipeline(input)
+    }
+}
+
+impl<'pool> TaskBuilder<'pool> {
+    /// As [`PoolHandle::pipeline`]. The options apply to each of the tasks in which the stages run.
+    pub fn pipeline<I>(self, input: I) -> Pipeline<'pool, I::IntoIter>
+    where
+        I: IntoIterator<Item: Send>,
+    {
+        let (items, entry) = (input.into_iter(), Arc::new(Link::new()));
+        Pipeline { source: Source { builder: self, items, window: None, budget: None, entry } }
+    }
+}
+
+/// A pipeline that has no stage yet. From [`PoolHandle::pipeline`].
+#[must_use = "a pipeline does nothing until `run`"]
+pub struct Pipeline<'a, I: Iterator> {
+    source: Source<'a, I>,
+}
+
+impl<'a, I: Iterator<Item: Send + 'a>> Pipeline<'a, I> {
+    /// The most items that are between being read and leaving the last stage.
+    ///
+    /// Default: a [map's](crate::Map::window) while an item takes 1 ms or more over all stages.
+    /// For quicker ones it widens, to at most 4,096.
+    ///
+    /// # Panics
+    ///
+    /// If `items` is 0.
+    #[track_caller]
+    pub fn window(mut self, items: usize) -> Self {
+        assert!(items > 0, "a pipeline's window must hold at least 1 item");
+        self.source.window = Some(items);
+        self
+    }
+
+    /// The most that the sizes of the items in the window may add up to, in bytes or any other unit.
+    ///
+    /// `size_of` is asked once, as an item is read. One that does not fit waits, and nothing more
+    /// is read, until it fits or is alone.
+    pub fn budget(mut self, total: usize, size_of: impl FnMut(&I::Item) -> usize + 'a) -> Self {
+        self.source.budget = Some((total, Box::new(size_of)));
+        self
+    }
+
+    /// As [`Stages::parallel`].
+    pub fn parallel<F, U, E>(self, stage: F) -> Stages<'a, I, U, E>
+    where
+        F: Fn(I::Item) -> Result<U, E> + Send + Sync + 'a,
+        U: Send + 'a,
+        E: From<TaskError> + Send + 'a,
+    {
+        self.without_stages().parallel(stage)
+    }
+
+    /// As [`Stages::in_order`].
+    pub fn in_order<F, U, E>(self, stage: F) -> Stages<'a, I, U, E>
+    where
+        F: FnMut(I::Item) -> Result<U, E> + Send + 'a,
+        U: Send + 'a,
+        E: From<TaskError> + Send + 'a,
+    {
+        self.without_stages().in_order(stage)
+    }
+
+    fn without_stages<E>(self) -> Stages<'a, I, I::Item, E> {
+        Stages { exit: self.source.entry.clone(), source: self.source, stages: Vec::new() }
+    }
+}
+
+/// A pipeline whose last stage so far gives `T`. Every stage's error is `E`.
+#[must_use = "a pipeline does nothing until `run`"]
+pub struct Stages<'a, I: Iterator, T, E> {
+    source: Source<'a, I>,
+    stages: Vec<Box<dyn AnyStage<E> + 'a>>,
+    exit: Arc<Link<T>>,
+}
+
+impl<'a, I: Iterator, T: Send + 'a, E: 'a> Stages<'a, I, T, E> {
+    /// Adds a stage that works on many items at once, in any order.
+    pub fn parallel<F, U>(self, stage: F) -> Stages<'a, I, U, E>
+    where
+        F: Fn(T) -> Result<U, E> + Send + Sync + 'a,
+        U: Send + 'a,
+    {
+        self.add(Function::Parallel(Box::new(stage)))
+    }
+
+    /// Adds a stage that works on one item at a time, in the input's order and with no gap.
+    ///
+    /// After a failure it may stop short of the item that failed. To keep all that comes before
+    /// a bad item, pass the error on as a value, and return it from here.
+    pub fn in_order<F, U>(self, stage: F) -> Stages<'a, I, U, E>
+    where
+        F: FnMut(T) -> Result<U, E> + Send + 'a,
+        U: Send + 'a,
+    {
+        self.add(Function::InOrder(Mutex::new(Box::new(stage))))
+    }
+
+    fn add<U: Send + 'a>(self, function: Function<'a, T, U, E>) -> Stages<'a, I, U, E> {
+        let (Self { source, mut stages, exit: input }, exit) = (self, Arc::new(Link::new()));
+        stages.push(Box::new(Stage::new(function, input, exit.clone())));
+        Stages { source, stages, exit }
+    }
+}
+
+impl<I: Iterator<Item: Send>, E: From<TaskError> + Send> Stages<'_, I, (), E> {
+    /// Reads the input, and blocks until its last item has left the last stage.
+    /// On one of the pool's own workers, it also runs stages.
+    ///
+    /// # Errors
+    ///
+    /// The first failure: a stage's error or panic, a shutdown, or the cancellation of its
+    /// [token](TaskBuilder::cancel_with). Then no more is read, no call starts, and those that are running are
+    /// [interrupted](crate::interrupt). It returns once the items and stages are dropped, which
+    /// cannot be while the iterator blocks.
+    ///
+    /// # Panics
+    ///
+    /// If the iterator or the size function does, once the pipeline has ended.
+    pub fn run(self) -> Result<(), E> {
+        reader::run(self.source, self.stages, &self.exit)
+    }
+}
+
+impl<I: Iterator> fmt::Debug for Pipeline<'_, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").field("window", &self.source.window).finish_non_exhaustive()
+    }
+}
+
+impl<I: Iterator, T, E> fmt::Debug for Stages<'_, I, T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stages").field("stages", &self.stages.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,79 @@
+//! When a runner must leave off calling a stage.
+
+use std::time::Duration;
+
+use crate::base::clock::{Clock, Time};
+use crate::base::sync::MODELLED;
+use crate::base::token::CancelToken;
+use crate::policy::window::SLICE;
+use crate::task::interrupt;
+
+/// One runner's timekeeping. It is about the cost of calls, so it is in real time whatever the pool's clock.
+pub(super) struct Pace<'a> {
+    token: &'a CancelToken,
+    /// The latest reading.
+    now: Time,
+    slice_ends: Time,
+    batch_began: Time,
+    /// Of this batch.
+    calls: u32,
+    stride: usize,
+    /// Calls until the next reading.
+    countdown: usize,
+}
+
+impl<'a> Pace<'a> {
+    pub fn new(token: &'a CancelToken) -> Self {
+        let now = read_clock(Time::ZERO);
+        let slice_ends = now + SLICE;
+        Self { token, now, slice_ends, batch_began: now, calls: 0, stride: 1, countdown: 1 }
+    }
+
+    pub fn begin_batch(&mut self, stride: usize) {
+        self.now = read_clock(self.now);
+        (self.batch_began, self.calls) = (self.now, 0);
+        (self.stride, self.countdown) = (stride, stride);
+    }
+
+    /// Whether the pipeline has been ended, by a failure or from outside.
+    #[inline]
+    pub fn is_halted(&self) -> bool {
+        self.token.is_cancelled() || interrupt::requested()
+    }
+
+    /// Counts the call that it allows.
+    #[inline]
+    pub fn allows_call(&mut self) -> bool {
+        if self.countdown == 0 {
+            (self.now, self.countdown) = (read_clock(self.now), self.stride);
+            if self.now >= self.slice_ends {
+                return false;
+            }
+        }
+        let allows = !self.is_halted();
+        self.countdown -= 1;
+        self.calls += u32::from(allows);
+        allows
+    }
+
+    /// The batch's calls, and the time that they took.
+    pub fn end_batch(&mut self) -> (u32, Duration) {
+        self.now = read_clock(self.now);
+        (self.calls, self.now - self.batch_began)
+    }
+
+    /// Starts a new slice if the last is used up, and returns whether it was.
+    pub fn renew_slice(&mut self) -> bool {
+        let is_over = self.now >= self.slice_ends;
+        if is_over {
+            self.slice_ends = self.now + SLICE;
+        }
+        is_over
+    }
+}
+
+/// In a model, which must be repeatable, time passes with each reading.
+#[inline]
+fn read_clock(last: Time) -> Time {
+    if MODELLED { last + SLICE / 5 } else { Clock::default().roughly_now() }
+}

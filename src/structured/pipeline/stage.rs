@@ -1,0 +1,146 @@
+//! One stage: its function, the items that wait for it, and the batches that it is working on.
+
+use std::sync::Arc;
+
+use super::link::{Item, Link, Stretch};
+use super::pace::Pace;
+use super::tray::{Demand, Tray};
+use crate::base::contain::{Payload, catch};
+use crate::base::lock::Mutex;
+use crate::policy::window::Portion;
+
+/// A stage, whatever its items' types. All but `dismantle` are called under the board's lock, and run no user code.
+pub(super) trait AnyStage<E>: Send + Sync {
+    /// Whether it could start on an item, if the right one came.
+    fn is_open(&self) -> bool;
+
+    fn has_work(&self) -> bool;
+
+    /// It must have work. A parallel stage leaves enough for the rest of the `runners`.
+    fn claim(&self, portion: Portion, runners: usize) -> Box<dyn AnyBatch<E> + '_>;
+
+    /// Passes on the results of the batches in progress.
+    fn gather(&self, demand: Demand);
+
+    /// Takes back from those batches some items that another runner could start.
+    fn share(&self);
+
+    /// Drops its items and its function.
+    fn dismantle(self: Box<Self>, on_panic: &dyn Fn(Payload));
+}
+
+/// Items that one runner has claimed.
+pub(super) trait AnyBatch<E> {
+    /// Calls the stage until it fails, `pace` says to stop, or the tray has nothing more to give.
+    fn run(&mut self, pace: &mut Pace<'_>) -> Result<(), E>;
+
+    /// Hands in the results, and the items that are left. Called under the board's lock.
+    fn close(self: Box<Self>);
+}
+
+pub(super) enum Function<'a, T, U, E> {
+    Parallel(Box<dyn Fn(T) -> Result<U, E> + Send + Sync + 'a>),
+    /// Only one batch at a time is claimed, so nobody waits for this lock.
+    InOrder(Mutex<Box<dyn FnMut(T) -> Result<U, E> + Send + 'a>>),
+}
+
+pub(super) struct Stage<'a, T, U, E> {
+    function: Function<'a, T, U, E>,
+    input: Arc<Link<T>>,
+    output: Arc<Link<U>>,
+    progress: Mutex<Progress<T, U>>,
+}
+
+struct Progress<T, U> {
+    trays: Vec<Arc<Tray<T, U>>>,
+    /// In order: the position of the next item to call it with, once there is no tray.
+    turn: u64,
+}
+
+impl<'a, T, U, E> Stage<'a, T, U, E> {
+    pub fn new(function: Function<'a, T, U, E>, input: Arc<Link<T>>, output: Arc<Link<U>>) -> Self {
+        let progress = Mutex::new(Progress { trays: Vec::new(), turn: 0 });
+        Self { function, input, output, progress }
+    }
+
+    fn is_parallel(&self) -> bool {
+        matches!(self.function, Function::Parallel(_))
+    }
+}
+
+impl<T: Send, U: Send, E> AnyStage<E> for Stage<'_, T, U, E> {
+    fn is_open(&self) -> bool {
+        self.is_parallel() || self.progress.lock().trays.is_empty()
+    }
+
+    fn has_work(&self) -> bool {
+        let is_next = |start| self.is_open() && start == self.progress.lock().turn;
+        self.input.start().is_some_and(|start| self.is_parallel() || is_next(start))
+    }
+
+    fn claim(&self, portion: Portion, runners: usize) -> Box<dyn AnyBatch<E> + '_> {
+        let sharers = if self.is_parallel() { runners } else { 1 };
+        let count = |waiting: usize| waiting.div_ceil(sharers).min(portion.calls);
+        let mut items = self.input.take(count).expect("it has work");
+        let (start, in_hand) = (items.start, items.pop());
+        let tray = Arc::new(Tray::new(start, items, Demand::Relaxed));
+        self.progress.lock().trays.push(tray.clone());
+        Box::new(Batch { stage: self, tray, in_hand })
+    }
+
+    fn gather(&self, demand: Demand) {
+        self.progress.lock().trays.iter().for_each(|tray| tray.gather(&self.output, demand));
+    }
+
+    fn share(&self) {
+        if self.is_parallel() {
+            self.progress.lock().trays.iter().for_each(|tray| tray.share(&self.input));
+        }
+    }
+
+    fn dismantle(self: Box<Self>, on_panic: &dyn Fn(Payload)) {
+        for item in self.input.drain() {
+            catch(|| drop(item)).unwrap_or_else(on_panic);
+        }
+        catch(|| drop(self)).unwrap_or_else(on_panic);
+    }
+}
+
+struct Batch<'s, 'a, T, U, E> {
+    stage: &'s Stage<'a, T, U, E>,
+    tray: Arc<Tray<T, U>>,
+    /// The next to start. It is not in the tray, so nobody is woken to take it.
+    in_hand: Option<Item<T>>,
+}
+
+impl<T, U, E> Batch<'_, '_, T, U, E> {
+    #[inline]
+    fn call_each(
+        &mut self,
+        mut function: impl FnMut(T) -> Result<U, E>,
+        pace: &mut Pace<'_>,
+    ) -> Result<(), E> {
+        while let Some(Item { value, size }) = self.in_hand.take_if(|_| pace.allows_call()) {
+            self.in_hand = self.tray.exchange(Item { value: function(value)?, size });
+        }
+        Ok(())
+    }
+}
+
+impl<T, U, E> AnyBatch<E> for Batch<'_, '_, T, U, E> {
+    fn run(&mut self, pace: &mut Pace<'_>) -> Result<(), E> {
+        match &self.stage.function {
+            Function::Parallel(function) => self.call_each(&**function, pace),
+            Function::InOrder(function) => self.call_each(&mut **function.lock(), pace),
+        }
+    }
+
+    fn close(self: Box<Self>) {
+        let Self { stage, tray, in_hand } = *self;
+        let start = tray.close(&stage.input, &stage.output);
+        stage.input.put(Stretch { start, items: in_hand.into_iter().collect() });
+        let mut progress = stage.progress.lock();
+        progress.trays.retain(|other| !Arc::ptr_eq(other, &tray));
+        progress.turn = start;
+    }
+}
