@@ -16,6 +16,7 @@ mod runner;
 mod sequences;
 mod spread;
 mod tally;
+mod tbb;
 mod work;
 
 use std::path::Path;
@@ -62,13 +63,8 @@ fn chosen_rows(arguments: &Arguments) -> Result<Vec<Row>> {
 fn measure(arguments: &Arguments, layout: Layout) -> Result<Vec<Outcome>> {
     let mut rows = chosen_rows(arguments)?;
     ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
-    let needs_java =
-        rows.iter().flat_map(|row| &row.entrants).any(|entrant| java::runs(entrant.name));
-    if let Some(Err(error)) = needs_java.then(java::compile) {
-        eprintln!("The JDK's pools are left out: {error:#}");
-        rows.iter_mut().for_each(|row| row.entrants.retain(|entrant| !java::runs(entrant.name)));
-        rows.retain(|row| !row.entrants.is_empty());
-    }
+    build_or_leave_out(&mut rows, "The JDK", java::runs, java::compile);
+    build_or_leave_out(&mut rows, "oneTBB", tbb::runs, tbb::compile);
     ensure!(!rows.is_empty(), NOTHING_LEFT);
     let mut archive = arguments.json.as_deref().map(Archive::open).transpose()?;
     layout.print_heading();
@@ -76,6 +72,21 @@ fn measure(arguments: &Arguments, layout: Layout) -> Result<Vec<Outcome>> {
         layout.print(outcome);
         archive.as_mut().map_or(Ok(()), |archive| archive.append(outcome))
     })
+}
+
+/// For a peer in another language, whose tools may be missing.
+fn build_or_leave_out(
+    rows: &mut Vec<Row>,
+    peer: &str,
+    runs: fn(&str) -> bool,
+    build: fn() -> Result<()>,
+) {
+    let is_needed = rows.iter().flat_map(|row| &row.entrants).any(|entrant| runs(entrant.name));
+    if let Some(Err(error)) = is_needed.then(build) {
+        eprintln!("{peer} is left out: {error:#}");
+        rows.iter_mut().for_each(|row| row.entrants.retain(|entrant| !runs(entrant.name)));
+        rows.retain(|row| !row.entrants.is_empty());
+    }
 }
 
 fn recall(arguments: &Arguments, file: &Path, layout: Layout) -> Result<Vec<Outcome>> {

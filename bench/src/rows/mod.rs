@@ -10,6 +10,7 @@ mod lanes;
 mod options;
 mod overhead;
 mod overload;
+mod pipelines;
 mod sizing;
 #[cfg(feature = "adapters")]
 mod spans;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<Row> {
         strain::rows(),
         growth::rows(),
         streams::rows(),
+        pipelines::rows(),
         timers::rows(),
         lanes::rows(),
         graphs::rows(),

@@ -18,6 +18,10 @@ impl Effort {
         Self((trial.0 as f64 * time.as_secs_f64() / fastest).round() as u64)
     }
 
+    pub fn rounds(self) -> u64 {
+        self.0
+    }
+
     /// Spends the effort, and returns `item`.
     #[inline(never)]
     pub fn spend_on(self, item: u64) -> u64 {

@@ -11,6 +11,7 @@ pub mod options;
 pub mod overhead;
 pub mod overload;
 pub mod paced;
+pub mod pipelines;
 pub mod shares;
 #[cfg(feature = "adapters")]
 pub mod spans;
