@@ -95,6 +95,7 @@ fn a_token_keeps_nothing_of_tasks_and_children_that_have_gone() {
     let series =
         pool.task().cancel_with(&token).repeat(move || runs.next().map(|_| Duration::ZERO));
     assert_eq!(series.unwrap().join(), SeriesEnd::Finished);
+    pool.wait_idle();
     let asker = pool.submit(move || {
         (0..20_000).for_each(|_| drop(CancelToken::current()));
         bytes_held(&region)
