@@ -10,6 +10,8 @@ mod sizing {}
 mod lanes {}
 #[doc = include_str!("../docs/follow-up.md")]
 mod follow_up {}
+#[doc = include_str!("../docs/pipelines.md")]
+mod pipelines {}
 #[doc = include_str!("../docs/stopping.md")]
 mod stopping {}
 #[doc = include_str!("../docs/async.md")]

@@ -22,6 +22,9 @@ impl PoolHandle {
     /// yields an `Err` and the rest carry on; after a shutdown, each remaining item yields one.
     /// To borrow, use [`Scope::map`](crate::Scope::map).
     ///
+    /// Each item is a task, and a finished result may wait for later input. For live input, small
+    /// items or a memory budget, use a [`pipeline`](Self::pipeline).
+    ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(4);
     /// let squares: Result<Vec<_>, _> = pool.map(1.., |number: u64| number * number).take(4).collect();
