@@ -64,6 +64,13 @@ impl Filter {
     }
 }
 
+impl Drop for Filter {
+    /// The bar would not clear itself, since the Ctrl-C handler keeps a clone for good.
+    fn drop(&mut self) {
+        self.progress.finish_and_clear();
+    }
+}
+
 /// Reports the error and ends the program. A closed pipe only means that its reader has had enough.
 pub fn exit(error: Error) -> ! {
     if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) {
