@@ -45,7 +45,12 @@ impl Wakers {
     }
 
     fn remove(&mut self, key: usize) -> Option<Waker> {
-        if key == FIRST { self.first.take() } else { self.rest.as_mut()?.try_remove(key) }
+        if key == FIRST {
+            return self.first.take();
+        }
+        let waker = self.rest.as_mut()?.try_remove(key);
+        self.rest.take_if(|rest| rest.is_empty());
+        waker
     }
 }
 
