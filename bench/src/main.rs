@@ -65,6 +65,7 @@ fn measure(arguments: &Arguments, layout: Layout) -> Result<Vec<Outcome>> {
     ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
     build_or_leave_out(&mut rows, "The JDK", java::runs, java::compile);
     build_or_leave_out(&mut rows, "oneTBB", tbb::runs, tbb::compile);
+    build_or_leave_out(&mut rows, "pigz", |name| name == "pigz", work::filters::find_pigz);
     ensure!(!rows.is_empty(), NOTHING_LEFT);
     let mut archive = arguments.json.as_deref().map(Archive::open).transpose()?;
     layout.print_heading();

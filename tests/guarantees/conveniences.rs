@@ -63,7 +63,8 @@ watched!(
     }
 
     fn an_invoke_failure_is_an_error() {
-        let tasks: [fn() -> Result<(), String>; 2] = [|| Err("no route".into()), || Ok(boom())];
+        let tasks: [fn() -> Result<(), String>; 2] =
+            [|| Err("no route".into()), || (boom(), Ok(())).1];
         let failures = ThreadPool::single().invoke_any(tasks).unwrap_err().into_failures();
         let texts =
             Vec::from_iter(failures.into_iter().map(|it| anyhow::Error::new(it).to_string()));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::machine::{Machine, cores};
 use crate::row::{Row, entrant, row};
+use crate::work::filters::{self, Picker};
 use crate::work::pipelines::{self, Way};
 
 pub fn rows() -> Vec<Row> {
@@ -28,6 +29,23 @@ pub fn rows() -> Vec<Row> {
             vec![entrant("shiftwork", pipelines::idle)],
         )
         .once(),
+        row(
+            "compress",
+            "Compressing 100 MB of JSON lines to gzip, at level 6",
+            &["ms", "MB written"],
+            vec![entrant("shiftwork", filters::compress), entrant("pigz", filters::pigz)],
+        )
+        .at_most(3),
+        row(
+            "jsonl",
+            "Picking two fields from 100 MB of JSON lines",
+            &["ms"],
+            vec![
+                entrant("shiftwork", || filters::jsonl(Picker::Pipeline)),
+                entrant("one thread", || filters::jsonl(Picker::OneThread)),
+                entrant("pariter", || filters::jsonl(Picker::Pariter)),
+            ],
+        ),
     ]
 }
 

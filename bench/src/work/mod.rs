@@ -2,6 +2,7 @@
 
 pub mod checksum;
 pub mod effort;
+pub mod filters;
 pub mod flood;
 pub mod graphs;
 pub mod growth;

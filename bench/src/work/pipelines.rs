@@ -24,8 +24,12 @@ pub enum Way {
     Map,
     /// It keeps no order and no bound.
     ParBridge,
-    Pariter { window: usize },
-    Tbb { tokens: usize },
+    Pariter {
+        window: usize,
+    },
+    Tbb {
+        tokens: usize,
+    },
 }
 
 /// Against two measurements of bare threads, one on either side.
