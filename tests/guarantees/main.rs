@@ -16,6 +16,7 @@ mod mapping;
 mod nesting;
 mod overflow;
 mod panics;
+mod pipelines;
 mod scopes;
 mod settings;
 mod slow_callbacks;
