@@ -2,6 +2,8 @@
 
 #[cfg(not(any(shiftwork_loom, shiftwork_shuttle)))]
 mod clocked;
+#[cfg(shiftwork_shuttle)]
+mod pipeline;
 #[cfg(shiftwork_loom)]
 mod protocols;
 #[cfg(shiftwork_shuttle)]

@@ -20,15 +20,15 @@ const TICK: Duration = Duration::from_millis(200);
 const MAX: usize = 3;
 const SEQUENCES: usize = 3;
 
-fn below(limit: usize) -> usize {
+pub(super) fn below(limit: usize) -> usize {
     thread_rng().gen_range(0..limit)
 }
 
-fn one_of<T: Copy>(choices: &[T]) -> T {
+pub(super) fn one_of<T: Copy>(choices: &[T]) -> T {
     choices[below(choices.len())]
 }
 
-fn randomise(config: &mut Config) {
+pub(super) fn randomise(config: &mut Config) {
     use Overflow::*;
     config.max_threads = 1 + below(MAX);
     config.core_threads = below(config.max_threads + 1);
@@ -332,7 +332,7 @@ fn scenario() {
     );
 }
 
-fn explore<S: Scheduler + 'static>(scheduler: impl FnOnce(usize) -> S) {
+pub(super) fn explore<S: Scheduler + 'static>(scenario: fn(), scheduler: impl FnOnce(usize) -> S) {
     let rounds = std::env::var("SHUTTLE_ROUNDS").map_or(5_000, |rounds| rounds.parse().unwrap());
     let mut config = shuttle::Config::new();
     config.stack_size = 1 << 18;
@@ -342,10 +342,10 @@ fn explore<S: Scheduler + 'static>(scheduler: impl FnOnce(usize) -> S) {
 
 #[test]
 fn under_random_schedules() {
-    explore(|rounds| RandomScheduler::new_from_seed(1, rounds));
+    explore(scenario, |rounds| RandomScheduler::new_from_seed(1, rounds));
 }
 
 #[test]
 fn under_priority_schedules() {
-    explore(|rounds| PctScheduler::new_from_seed(2, 4, rounds));
+    explore(scenario, |rounds| PctScheduler::new_from_seed(2, 4, rounds));
 }

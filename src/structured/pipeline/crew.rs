@@ -145,6 +145,10 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
             crew.fail(Failure::Pool(ErrorKind::ShutDown.into()));
             crew.with_board(Board::leave);
         }
+        // A `cancel_all` since the last look may have come too early to find this runner's successor.
+        if pace.is_halted() {
+            crew.fail(Failure::Pool(ErrorKind::Cancelled.into()));
+        }
         // The pool counts the panic. If it was not the first failure, nobody collects it.
         if let Some(payload) = panic {
             resume_unwind(payload);
