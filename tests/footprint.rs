@@ -57,6 +57,38 @@ fn endless_maps_and_scopes_stay_flat() {
     pool.scope(|scope| scope.map(0..20_000, |number| number).for_each(flat)).unwrap();
 }
 
+/// The most bytes that were held as an item left a pipeline of `items` blocks.
+fn peak_of_pipeline(pool: &PoolHandle, items: usize, block: usize, budget: usize) -> isize {
+    let (region, mut peak) = (Region::new(HEAP), 0);
+    let stages = pool
+        .pipeline((0..items).map(|_| vec![0u8; block]))
+        .budget(budget, Vec::len)
+        .parallel(Ok::<_, TaskError>)
+        .in_order(|_block| {
+            peak = peak.max(bytes_held(&region));
+            Ok(())
+        });
+    stages.run().unwrap();
+    assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+    peak
+}
+
+fn a_pipelines_peak_does_not_grow_with_its_input() {
+    let pool = ThreadPool::fixed(2);
+    // The widest window's items, with their places in queues that have grown by doubling.
+    let widest = 4_096 * 256;
+    for items in [1_000, 300_000] {
+        let peak = peak_of_pipeline(&pool, items, 16, usize::MAX);
+        assert!(peak < widest, "{peak} bytes for {items} items");
+    }
+    // One item at a time makes for the most tasks.
+    let peak = peak_of_pipeline(&pool, 20_000, 16, 16);
+    assert!(peak < SLACK, "{peak}");
+    // One more has been read, and waits to fit.
+    let peak = peak_of_pipeline(&pool, 500, 1 << 20, 3 << 20);
+    assert!(peak < (4 << 20) + SLACK, "{peak}");
+}
+
 fn cancelled_timers_and_met_deadlines_give_their_memory_back() {
     let pool = ThreadPool::single();
     let region = Region::new(HEAP);
@@ -146,6 +178,7 @@ watched!(
         small_closures_are_stored_inline_and_the_memory_comes_back();
         endless_submitting_and_cancelling_stays_flat();
         endless_maps_and_scopes_stay_flat();
+        a_pipelines_peak_does_not_grow_with_its_input();
         cancelled_timers_and_met_deadlines_give_their_memory_back();
         keys_and_lanes_that_have_gone_leave_nothing();
         a_token_keeps_nothing_of_tasks_and_children_that_have_gone();

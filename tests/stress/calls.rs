@@ -13,9 +13,9 @@ use shiftwork::*;
 
 use crate::lanes::{Standing, Target, either};
 use crate::ledger::{Ledger, Output, Record, Task};
-use crate::private_lanes;
 use crate::settings::{KEYS, moment, pick, random_config, random_lane_config};
 use crate::support::{HOUR, boom, on_drop, poll, poll_with, waker};
+use crate::{pipelines, private_lanes};
 
 type Submitted = (Arc<Record>, TaskHandle<Output>);
 
@@ -46,7 +46,7 @@ fn call(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8, may_a
 
 impl<'a> Caller<'a> {
     fn call(&mut self) {
-        match self.rng.u8(..if self.ledger.weather.has_lanes { 32 } else { 27 }) {
+        match self.rng.u8(..if self.ledger.weather.has_lanes { 34 } else { 29 }) {
             0..=2 => self.execute(),
             3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
             8 | 9 => self.run(),
@@ -63,8 +63,9 @@ impl<'a> Caller<'a> {
             22..=24 => self.dependants(),
             25 => self.dependant_chain(),
             26 => self.tokens(),
-            27 => private_lanes::sequence(self.pool, self.ledger, self.rng),
-            28 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
+            27 | 28 => self.pipeline(),
+            29 => private_lanes::sequence(self.pool, self.ledger, self.rng),
+            30 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
             _ => self.operate_lane(),
         }
         self.ledger.check_limits(self.pool.stats());
@@ -297,6 +298,11 @@ impl<'a> Caller<'a> {
             assert!(pulled.load(SeqCst) <= index + 1 + window);
             records[index].settle(outcome);
         }
+    }
+
+    fn pipeline(&mut self) {
+        let standing = Standing::of_new_task(self.target.map(|target| target.seat.clone()));
+        pipelines::run(self.options(), &standing, self.ledger, self.rng, self.depth);
     }
 
     fn batch(&mut self) {

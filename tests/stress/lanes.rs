@@ -119,6 +119,16 @@ impl Standing {
     /// Counts a task as running until the result is dropped.
     pub fn enter(&self) -> impl Sized + use<> {
         let seat = if is_job() { None } else { self.seat.clone() };
+        seat.as_ref().inspect(|seat| _ = seat.0.runs.fetch_add(1, SeqCst));
+        self.occupy(seat)
+    }
+
+    /// As `enter`, for a call of a pipeline's stage, which is only a part of a task.
+    pub fn enter_stage(&self) -> impl Sized + use<> {
+        self.occupy(self.seat.clone())
+    }
+
+    fn occupy(&self, seat: Option<Seat>) -> impl Sized + use<> {
         let counted = seat.clone().map(Seat::take);
         let floor = self.floor.max(Self::current().floor);
         STACK.with_borrow_mut(|stack| stack.push(Self { seat, floor }));
@@ -147,7 +157,6 @@ impl Seat {
             assert!(limit.is_none_or(|limit| running <= limit), "G29: {running} of {limit:?}");
             slots
         };
-        meter.runs.fetch_add(1, SeqCst);
         let of_lane = take(&meter.in_lane, meter.first.max_active, !beneath.is_empty());
         let of_key =
             take(&meter.in_key[key], meter.first.max_active_per_key, beneath.contains(&key));

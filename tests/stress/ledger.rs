@@ -91,6 +91,8 @@ pub struct Ledger {
     pub runs: AtomicU64,
     pub jobs_run: AtomicU64,
     pub series: AtomicU64,
+    /// The most tasks that pipelines may have run.
+    pub runners: AtomicU64,
     pub locals: Arc<AtomicUsize>,
     local: WorkerLocal<Local>,
     busy_workers: AtomicUsize,
@@ -112,6 +114,7 @@ impl Ledger {
             runs: 0.into(),
             jobs_run: 0.into(),
             series: 0.into(),
+            runners: 0.into(),
             locals,
             local: WorkerLocal::new(local),
             busy_workers: 0.into(),
@@ -164,7 +167,7 @@ impl Ledger {
         (record, Box::new(task))
     }
 
-    fn work(self: &Arc<Self>, rng: &mut Rng, depth: u8, panics: bool) {
+    pub fn work(self: &Arc<Self>, rng: &mut Rng, depth: u8, panics: bool) {
         let pool = PoolHandle::current();
         let _busy = (pool.is_some() && !IN_TASK.replace(true)).then(|| {
             assert!(self.busy_workers.fetch_add(1, SeqCst) < self.thread_limit, "too many workers");

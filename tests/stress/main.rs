@@ -9,6 +9,7 @@ mod support;
 mod calls;
 mod lanes;
 mod ledger;
+mod pipelines;
 mod private_lanes;
 mod round;
 mod settings;

@@ -189,5 +189,6 @@ fn check_counters(ledger: &Ledger, stats: Stats) {
         (ledger.runs.load(SeqCst), stats.completed + stats.panicked + stats.caller_runs);
     // Jobs move no counter, and a cancelled series' last run may not reach its closure.
     assert!(runs <= counted + ledger.jobs_run.load(SeqCst), "{runs} runs: {stats:?}");
-    assert!(counted <= runs + ledger.series.load(SeqCst), "{runs} runs: {stats:?}");
+    let unrecorded = ledger.series.load(SeqCst) + ledger.runners.load(SeqCst);
+    assert!(counted <= runs + unrecorded, "{runs} runs: {stats:?}");
 }
