@@ -18,6 +18,7 @@ use crate::task::home::TaskRef;
 
 /// Runners are numbered as they are launched.
 pub(super) type RunnerId = u64;
+type Handles = Vec<(RunnerId, TaskHandle<()>)>;
 
 pub(super) enum Failure<E> {
     Stage(E),
@@ -98,7 +99,7 @@ struct Runners {
     launched: RunnerId,
     /// How many of those have had their handles filed.
     filed: RunnerId,
-    handles: Vec<(RunnerId, TaskHandle<()>)>,
+    handles: Handles,
 }
 
 impl Runners {
@@ -166,11 +167,7 @@ impl<'a, E> Board<'a, E> {
     // For runners
 
     /// Keeps a runner's handle, and gives back those that are no longer needed.
-    pub fn file(
-        &mut self,
-        id: RunnerId,
-        handle: TaskHandle<()>,
-    ) -> Vec<(RunnerId, TaskHandle<()>)> {
+    pub fn file(&mut self, id: RunnerId, handle: TaskHandle<()>) -> Handles {
         let Runners { handles, lost, filed, .. } = &mut self.runners;
         let blamed = if let Some(Failure::Runner(id)) = self.failure { Some(id) } else { *lost };
         let is_spent = |(id, it): &(_, TaskHandle<()>)| it.is_finished() && Some(*id) != blamed;
@@ -294,7 +291,7 @@ impl<'a, E> Board<'a, E> {
     }
 
     /// The failure, and the runners' handles.
-    pub fn conclude(&mut self) -> (Option<Failure<E>>, Vec<(RunnerId, TaskHandle<()>)>) {
+    pub fn conclude(&mut self) -> (Option<Failure<E>>, Handles) {
         (self.failure.take(), std::mem::take(&mut self.runners.handles))
     }
 

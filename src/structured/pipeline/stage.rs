@@ -38,10 +38,12 @@ pub(super) trait AnyBatch<E> {
     fn close(self: Box<Self>);
 }
 
+type Stateful<'a, T, U, E> = Box<dyn FnMut(T) -> Result<U, E> + Send + 'a>;
+
 pub(super) enum Function<'a, T, U, E> {
     Parallel(Box<dyn Fn(T) -> Result<U, E> + Send + Sync + 'a>),
     /// Only one batch at a time is claimed, so nobody waits for this lock.
-    InOrder(Mutex<Box<dyn FnMut(T) -> Result<U, E> + Send + 'a>>),
+    InOrder(Mutex<Stateful<'a, T, U, E>>),
 }
 
 pub(super) struct Stage<'a, T, U, E> {
