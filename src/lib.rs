@@ -39,10 +39,13 @@
 //!
 //! All are off by default.
 //!
+//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run` and `reserve` spend tokio's cooperative budget.
+//! - `futures`: `TaskSet::into_stream`.
+//! - `test-util`: `testing::ManualClock`, a clock that tests move by hand.
 //! - `tracing`: a task runs inside its submitter's span, and rejections, panics, failed spawns and resizes are events.
 //! - `metrics`: `PoolHandle::publish_metrics` and `Builder::publish_timings`.
 //! - `tower`: `PoolHandle::service`, a blocking function as a service with the pool's back-pressure.
-//! - `serde`: [`Config`] reads and writes as TOML, JSON or YAML.
+//! - `serde`: [`Config`] and [`LaneConfig`] read and write as TOML, JSON or YAML.
 //!
 //! The manual is in the `docs` folder of the source.
 
@@ -61,6 +64,13 @@ mod structured;
 mod task;
 mod timed;
 
+/// Tools for testing programs that use a pool.
+#[cfg(any(test, feature = "test-util"))]
+#[cfg_attr(docsrs, doc(cfg(feature = "test-util")))]
+pub mod testing {
+    pub use crate::pool::manual_clock::ManualClock;
+}
+
 // Last, so that the docs list their methods last.
 mod adapters;
 
@@ -72,6 +82,8 @@ mod support;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "futures")]
+pub use adapters::futures::TaskStream;
 #[cfg(feature = "tower")]
 pub use adapters::tower::{BlockingService, ResponseFuture};
 pub use base::config::{Config, ConfigWarning, Growth, Overflow, WakeOrder};

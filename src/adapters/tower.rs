@@ -88,7 +88,7 @@ where
         loop {
             self.room = match &mut self.room {
                 Room::None => Room::Awaited(self.task().reserve()),
-                Room::Awaited(reserve) => Room::Held(ready!(Pin::new(reserve).poll(context))?),
+                Room::Awaited(reserve) => Room::Held(ready!(reserve.poll_room(context))?),
                 Room::Held(_) => return Poll::Ready(Ok(())),
             };
         }

@@ -1,95 +1,66 @@
-//! The monotonic clock. The crate's own tests replace it with one that they move by hand.
+//! The clock that a pool reads and sleeps by: the system's, or one that a test moves by hand.
 
 use std::cell::Cell;
-use std::ops::{Add, Sub};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::cascade;
+#[cfg(any(test, feature = "test-util"))]
+use super::hands::{self, Hands};
 use super::parker::Parker;
-
-static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-
-/// A moment, in one word: nanoseconds from the process's first look at the clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Time(i64);
-
-#[inline(always)]
-fn nanos(duration: Duration) -> Option<i64> {
-    duration.as_nanos().try_into().ok()
-}
-
-impl Time {
-    pub const ZERO: Self = Self(0);
-    pub const LONG_AGO: Self = Self(i64::MIN);
-    /// Any time that is centuries away.
-    pub const NEVER: Self = Self(i64::MAX);
-
-    #[inline]
-    pub fn of(instant: Instant) -> Self {
-        match instant.checked_duration_since(*ORIGIN) {
-            Some(since) => Self::ZERO + since,
-            None => Self::ZERO - (*ORIGIN - instant),
-        }
-    }
-
-    /// Zero if `earlier` is not.
-    #[inline(always)]
-    pub fn nanos_since(self, earlier: Self) -> u64 {
-        self.0.saturating_sub(earlier.0).max(0).unsigned_abs()
-    }
-
-    /// For a time that a clock has shown.
-    pub fn instant(self) -> Instant {
-        *ORIGIN + (self - Self::ZERO)
-    }
-
-    /// When to ask to be woken, in order to be awake at this time. Linux adds 50 µs to every sleep.
-    pub fn less_slack(self, now: Self) -> Self {
-        const SLACK: Duration =
-            Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
-        if self > now + SLACK && self != Self::NEVER { self - SLACK } else { self }
-    }
-}
-
-impl Add<Duration> for Time {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, delay: Duration) -> Self {
-        nanos(delay).map_or(Self::NEVER, |delay| Self(self.0.saturating_add(delay)))
-    }
-}
-
-impl Sub<Duration> for Time {
-    type Output = Self;
-
-    #[inline]
-    fn sub(self, delay: Duration) -> Self {
-        nanos(delay).map_or(Self::LONG_AGO, |delay| Self(self.0.saturating_sub(delay)))
-    }
-}
-
-impl Sub for Time {
-    type Output = Duration;
-
-    /// Zero if `earlier` is not.
-    #[inline]
-    fn sub(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.nanos_since(earlier))
-    }
-}
+pub(crate) use super::time::Time;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock {
-    #[cfg(test)]
-    manual: Option<Arc<manual::Hands>>,
+    #[cfg(any(test, feature = "test-util"))]
+    manual: Option<Arc<Hands>>,
+}
+
+/// Work that a pool has given to a thread of its own. A manual clock waits for it before it moves.
+#[derive(Default)]
+pub(crate) struct Shift {
+    #[cfg(any(test, feature = "test-util"))]
+    seat: Option<hands::Seat>,
+}
+
+impl Shift {
+    /// Makes this the current thread's, until the thread exits or begins another.
+    pub fn begin(self) {
+        #[cfg(any(test, feature = "test-util"))]
+        hands::take_seat(self.seat);
+    }
+
+    pub fn end() {
+        Self::default().begin();
+    }
 }
 
 impl Clock {
+    #[cfg(any(test, feature = "test-util"))]
+    pub fn manual(hands: Arc<Hands>) -> Self {
+        Self { manual: Some(hands) }
+    }
+
+    /// What this thread's timeouts follow: its own pool's clock, or else the system's.
+    #[inline]
+    pub fn of_thread() -> Self {
+        Self {
+            #[cfg(any(test, feature = "test-util"))]
+            manual: hands::of_thread(),
+        }
+    }
+
+    /// To be made before the thread starts, so that a manual clock cannot miss it.
+    pub fn shift(&self) -> Shift {
+        Shift {
+            #[cfg(any(test, feature = "test-util"))]
+            seat: self.manual.as_ref().and_then(Hands::seat),
+        }
+    }
+
     #[inline]
     pub fn now(&self) -> Time {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "test-util"))]
         if let Some(hands) = &self.manual {
             return hands.now();
         }
@@ -118,9 +89,9 @@ impl Clock {
     /// Whether this clock's time has nothing to do with the system's.
     #[inline(always)]
     pub fn is_manual(&self) -> bool {
-        #[cfg(test)]
+        #[cfg(any(test, feature = "test-util"))]
         return self.manual.is_some();
-        #[cfg(not(test))]
+        #[cfg(not(any(test, feature = "test-util")))]
         false
     }
 
@@ -129,15 +100,19 @@ impl Clock {
         if cascade::catch_up() {
             return;
         }
-        if deadline == Time::NEVER {
-            return parker.park(None);
+        #[cfg(any(test, feature = "test-util"))]
+        match (&self.manual, deadline) {
+            (_, Time::NEVER) => return hands::park(parker, None),
+            (Some(hands), _) => return hands::park(parker, Some((hands, deadline))),
+            (None, _) => {}
         }
-        #[cfg(test)]
-        if let Some(hands) = &self.manual {
-            return hands.park(parker, deadline);
-        }
-        parker.park(Some(deadline - self.now()));
+        parker.park((deadline != Time::NEVER).then(|| deadline - self.now()));
     }
+}
+
+/// When a timeout that begins now on this thread ends.
+pub(crate) fn deadline(timeout: Duration) -> Time {
+    Clock::of_thread().after(timeout)
 }
 
 /// The present, for one decision. The clock is read once at most, and only if the decision needs it.
@@ -168,44 +143,5 @@ impl<'a> Now<'a> {
     #[inline]
     pub fn has_reached(&self, time: Time) -> bool {
         time != Time::NEVER && time <= self.get()
-    }
-}
-
-#[cfg(test)]
-mod manual {
-    use super::*;
-    use crate::base::lock::Mutex;
-
-    #[derive(Debug)]
-    pub struct Hands(Mutex<(Time, Vec<Arc<Parker>>)>);
-
-    impl Hands {
-        pub fn now(&self) -> Time {
-            self.0.lock().0
-        }
-
-        pub fn park(&self, parker: &Arc<Parker>, until: Time) {
-            let mut hands = self.0.lock();
-            if hands.0 < until {
-                hands.1.push(parker.clone());
-                drop(hands);
-                parker.park(None);
-            }
-        }
-    }
-
-    impl Clock {
-        /// A clock that stands still until `advance`.
-        pub fn manual() -> Self {
-            Self { manual: Some(Arc::new(Hands(Mutex::new((Time::ZERO, Vec::new()))))) }
-        }
-
-        pub fn advance(&self, by: Duration) {
-            let mut hands = self.manual.as_ref().expect("a manual clock").0.lock();
-            hands.0 = hands.0 + by;
-            let sleepers = std::mem::take(&mut hands.1);
-            drop(hands);
-            sleepers.iter().for_each(|parker| parker.unpark());
-        }
     }
 }

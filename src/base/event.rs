@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use slab::Slab;
 
-use super::clock::{Clock, Time};
+use super::clock::{self, Clock, Time};
 use super::contain::{contain, dispose};
 use super::lock::Mutex;
 use super::parker::Parker;
@@ -177,11 +178,17 @@ impl Event {
 
     /// Blocks until set.
     pub fn wait(&self) {
-        self.wait_until(&Clock::default(), Time::NEVER);
+        self.wait_until(Time::NEVER);
     }
 
-    /// Blocks until set or `deadline`, and returns whether it is set.
-    pub fn wait_until(&self, clock: &Clock, deadline: Time) -> bool {
+    /// Blocks until set or for `timeout`, and returns whether it is set.
+    pub fn wait_for(&self, timeout: Duration) -> bool {
+        self.wait_until(clock::deadline(timeout))
+    }
+
+    /// Blocks until set or `deadline` on the thread's clock, and returns whether it is set.
+    pub fn wait_until(&self, deadline: Time) -> bool {
+        let clock = &Clock::of_thread();
         if self.is_set() || clock.has_passed(deadline) {
             return self.is_set();
         }

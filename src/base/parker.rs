@@ -27,15 +27,27 @@ impl Parker {
 
     /// Sleeps until notified or timed out, and takes the token. May return early.
     pub fn park(&self, timeout: Option<Duration>) {
-        if !self.is_notified() {
-            let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-            if self.state.swap(PARKED, Ordering::AcqRel) != NOTIFIED {
-                match timeout {
-                    Some(timeout) => drop(self.wakeup.wait_timeout(guard, timeout)),
-                    None => drop(self.wakeup.wait(guard).unwrap_or_else(PoisonError::into_inner)),
-                }
+        self.await_token(timeout);
+        self.take_token();
+    }
+
+    /// The first half of `park`.
+    #[inline]
+    pub fn await_token(&self, timeout: Option<Duration>) {
+        if self.is_notified() {
+            return;
+        }
+        let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.state.compare_exchange(EMPTY, PARKED, Ordering::AcqRel, Ordering::Acquire).is_ok() {
+            match timeout {
+                Some(timeout) => drop(self.wakeup.wait_timeout(guard, timeout)),
+                None => drop(self.wakeup.wait(guard).unwrap_or_else(PoisonError::into_inner)),
             }
         }
+    }
+
+    #[inline]
+    pub fn take_token(&self) {
         self.state.swap(EMPTY, Ordering::AcqRel);
     }
 

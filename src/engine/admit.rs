@@ -216,7 +216,7 @@ impl<'a> Submission<'a> {
             // Coming back for each place as it frees would keep the head from being lent.
             spin::pause_for(STAND_ASIDE);
         }
-        if !ticket.decided().wait_until(&engine.setup.clock, deadline) {
+        if !ticket.decided().wait_until(deadline) {
             // Whether the timeout or a decision came first is settled under the lock.
             let mut state = engine.lock();
             if let Some(Waiter::Caller(task, ..)) = state.backlog.remove_waiter(flow, turn) {

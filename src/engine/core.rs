@@ -11,12 +11,13 @@ use super::helpers::Helpers;
 use super::hooks::Hooks;
 use super::reaper::Reaper;
 use crate::base::cascade::{self, Towards};
-use crate::base::clock::{Clock, Now};
+use crate::base::clock::{Clock, Now, Shift};
 use crate::base::config::Config;
 use crate::base::context::{PoolId, WorkerId};
 use crate::base::error::TaskError;
 use crate::base::event::{Event, Watchers};
 use crate::base::lock::Mutex;
+use crate::base::runtime::Runtime;
 use crate::base::sync::thread::{self, Builder, JoinHandle};
 use crate::base::sync::{AtomicBool, AtomicUsize, MutexGuard, per_thread};
 use crate::base::system::Cores;
@@ -46,6 +47,7 @@ pub(crate) struct Setup {
     pub spawner: Option<Box<Spawner>>,
     pub hooks: Hooks,
     pub clock: Clock,
+    pub runtime: Runtime,
     pub records_timings: bool,
     /// An impossible size makes the timer's thread fail to start.
     #[cfg(test)]
@@ -201,6 +203,19 @@ impl Engine {
         look(&self.lock())
     }
 
+    /// Set when the pool is next at rest.
+    pub fn watch_for_rest(&self) -> Arc<Event> {
+        self.lock().lifecycle.watch_for_rest(self.setup.clock.now())
+    }
+
+    /// To be called after work has been submitted.
+    #[inline(always)]
+    pub(super) fn hold_paused_time(&self) {
+        if self.setup.runtime.holds_time() {
+            self.setup.runtime.hold_time_until(|| self.watch_for_rest());
+        }
+    }
+
     /// A subscriber is user code, so this is called with no lock held.
     pub(super) fn emit(&self, notice: Notice) {
         self.id.call_back(|| self.tracer.emit(&self.name, &self.setup.clock, notice));
@@ -235,13 +250,21 @@ impl Engine {
     /// Runs user code on a helper. The caller has told `Lifecycle::begin_callback`.
     pub(super) fn delegate(&self, code: impl FnOnce(&Self) + Send + 'static) {
         let (engine, caller) = (self.shared(), thread::current().id());
+        let shift = self.setup.clock.shift();
         self.helpers.run(Box::new(move || {
             let run = || {
                 engine.id.call_back(|| code(&engine));
                 engine.lock().lifecycle.end_callback();
             };
             // It runs on the caller's thread if no helper can start.
-            if thread::current().id() == caller { run() } else { engine.on_own_thread(run) }
+            if thread::current().id() == caller {
+                drop(shift);
+                return run();
+            }
+            shift.begin();
+            engine.on_own_thread(run);
+            drop(engine);
+            Shift::end();
         }));
     }
 

@@ -5,7 +5,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::base::clock::{Clock, Time};
+use crate::base::clock::Time;
 use crate::base::contain::dispose;
 use crate::base::event::Event;
 use crate::base::lock::Mutex;
@@ -41,13 +41,13 @@ impl Reaper {
     }
 
     /// Joins every thread, and returns whether that was done by `deadline`.
-    pub fn join_by(&self, clock: &Clock, deadline: Time) -> bool {
+    pub fn join_by(&self, deadline: Time) -> bool {
         let mut threads = self.exiting.lock();
         threads.extend(self.lasting.lock().take());
         let is_timed = deadline != Time::NEVER && !threads.is_empty();
         let joined = is_timed.then(|| join_aside(&mut threads)).flatten();
         drop(threads);
-        let in_time = joined.is_none_or(|joined| joined.wait_until(clock, deadline));
+        let in_time = joined.is_none_or(|joined| joined.wait_until(deadline));
         if in_time {
             join_all(&self.exiting);
         }

@@ -321,7 +321,8 @@ pub(super) fn nested(
     execution.start(&mut state, runner, &Now::exactly(&engine.setup.clock));
     drop(state);
     let stop = (runner != Runner::Outsider).then(|| engine.stop.clone());
-    surroundings::afresh(stop, || stack::nest(|| execution.run::<FULL>(engine, runner)));
+    let run = || engine.setup.runtime.enter(|| execution.run::<FULL>(engine, runner));
+    surroundings::afresh(stop, || stack::nest(run));
     let mut state = engine.lock();
     let resolved = execution.finish(&mut state, runner, &Now::exactly(&engine.setup.clock));
     if runner == Runner::Joiner {

@@ -34,7 +34,7 @@ pub(crate) fn schedule<W: Tracking>(
     options.label.class.kind = Kind::Scheduled;
     options.label.since = engine.setup.records_timings.then_some(due);
     let task = Task::new(Some(&mut options.label), work);
-    set_timer(engine, options, task, due, setting)
+    set_timer(engine, options, task, due, setting).inspect(|()| engine.hold_paused_time())
 }
 
 fn set_timer(

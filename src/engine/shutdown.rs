@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::cancel;
 use super::core::Engine;
-use crate::base::clock::Now;
+use crate::base::clock::{self, Now};
 use crate::base::error::ErrorKind;
 use crate::base::event::Event;
 use crate::state::effects::Dropper;
@@ -47,13 +47,12 @@ pub(crate) fn await_termination(engine: &Engine, timeout: Duration) -> bool {
     if engine.id.termination_depends_on_caller() {
         return engine.terminated.is_set();
     }
-    let clock = &engine.setup.clock;
-    engine.terminated.wait_until(clock, clock.after(timeout))
+    engine.terminated.wait_for(timeout)
 }
 
 /// Joins every thread that the pool started, unless that takes `timeout`. It must have terminated.
 pub(crate) fn join_threads(engine: &Engine, timeout: Duration) -> bool {
-    engine.reaper.join_by(&engine.setup.clock, engine.setup.clock.after(timeout))
+    engine.reaper.join_by(clock::deadline(timeout))
 }
 
 /// Waits for the event that `watch` gives, and returns whether it came in time.
@@ -67,18 +66,13 @@ pub(crate) fn wait_idle(
         !engine.id.tasks_depend_on_caller(),
         "wait_idle was called on one of the pool's own workers, and would wait for itself"
     );
-    let (clock, is_in_callback) = (&engine.setup.clock, engine.id.is_in_callback());
-    let deadline = clock.after(timeout);
+    let (deadline, is_in_callback) = (clock::deadline(timeout), engine.id.is_in_callback());
     if is_in_callback {
         engine.lock().lifecycle.begin_wait_in_callback();
     }
-    let is_idle = watch().wait_until(clock, deadline);
+    let is_idle = watch().wait_until(deadline);
     if is_in_callback {
         engine.lock().lifecycle.end_wait_in_callback();
     }
     is_idle
-}
-
-pub(crate) fn watch_for_rest(engine: &Engine) -> Arc<Event> {
-    engine.lock().lifecycle.watch_for_rest(engine.setup.clock.now())
 }

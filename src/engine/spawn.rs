@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::core::{Engine, Locked};
 use super::worker::Worker;
 use super::{cpu_meter, timer_thread};
+use crate::base::clock::Shift;
 use crate::base::context::WorkerId;
 use crate::base::error::{SpawnError, TaskError};
 use crate::base::event::Event;
@@ -29,13 +30,14 @@ struct Start {
 }
 
 /// What the spawner is given to run. If it drops this instead, the pool hears of it.
-struct Entry(Option<Arc<Start>>);
+struct Entry(Option<Arc<Start>>, Shift);
 
 impl Entry {
     fn run(mut self) {
         // A spawner that ran this on its own thread would wait for itself.
         let Some(start) = self.0.take_if(|start| !start.engine.id.is_in_spawner()) else { return };
         let Start { engine, id, parker, name, .. } = &*start;
+        std::mem::take(&mut self.1).begin();
         stack::mark_top(engine.setup.stack_size);
         start.recorded.wait();
         let mut state = engine.lock();
@@ -52,7 +54,7 @@ impl Entry {
                 engine.lock().workers.set_times_file(*id, file);
             }
             system::show_name(name);
-            Worker::new(engine, *id, parker).live();
+            engine.setup.runtime.enter(|| Worker::new(engine, *id, parker).live());
         });
         leave(engine, *id);
     }
@@ -138,7 +140,7 @@ fn call_spawner(start: &Arc<Start>) -> io::Result<JoinHandle<()>> {
     let engine = &start.engine;
     let builder = Builder::new().name(start.name.clone());
     let builder = engine.setup.stack_size.into_iter().fold(builder, Builder::stack_size);
-    let (entry, mut spawned) = (Entry(Some(start.clone())), None);
+    let (entry, mut spawned) = (Entry(Some(start.clone()), engine.setup.clock.shift()), None);
     let work = move || entry.run();
     let spawn = || {
         spawned = Some(match &engine.setup.spawner {

@@ -48,7 +48,10 @@ fn note_time(engine: &Engine, options: &mut Options) {
 /// Whether a task with no options needs no label either.
 #[inline(always)]
 pub(crate) fn needs_no_label(engine: &Engine) -> bool {
-    !engine.setup.records_timings && !engine.sheds.load(Ordering::Relaxed) && !trace::is_on()
+    !engine.setup.records_timings
+        && !engine.sheds.load(Ordering::Relaxed)
+        && !trace::is_on()
+        && !engine.setup.runtime.holds_time()
 }
 
 /// Submits for a call that has no `Rejected` to return: a refusal goes to the handle.
@@ -72,16 +75,16 @@ pub(crate) fn submit<W: Tracking>(
     when_full: WhenFull,
 ) -> Result<(), Refused> {
     note_time(engine, options);
-    if options.token.is_some() {
-        return submit_tied(engine, options, work, when_full);
-    }
-    match &options.route {
+    let outcome = match &options.route {
+        _ if options.token.is_some() => submit_tied(engine, options, work, when_full),
         None => submit_labelled(engine, Some(&mut options.label), work, when_full),
         Some(route) => {
             let (state, label) = (engine.mutex().lock_hot(), Some(&mut options.label));
             submit_locked(engine, engine.locked(state), Some(route), label, work, when_full)
         }
-    }
+    };
+    engine.hold_paused_time();
+    outcome
 }
 
 #[cold]

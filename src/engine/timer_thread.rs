@@ -40,7 +40,12 @@ fn spawn(engine: &Engine, state: &mut State) -> Result<(), TaskError> {
     let builder = Builder::new().name(engine.thread_name("timer"));
     #[cfg(test)]
     let builder = engine.setup.timer_stack.into_iter().fold(builder, Builder::stack_size);
-    match engine.cores.pass_on(|| builder.spawn(move || keep_time(&shared, &parker))) {
+    let shift = engine.setup.clock.shift();
+    let work = move || {
+        shift.begin();
+        keep_time(&shared, &parker);
+    };
+    match engine.cores.pass_on(|| builder.spawn(work)) {
         Ok(thread) => engine.reaper.keep_until_close(thread),
         Err(error) => {
             let error = SpawnError::new(error);

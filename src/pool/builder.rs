@@ -3,6 +3,8 @@
 use std::time::Duration;
 use std::{fmt, io};
 
+#[cfg(any(test, feature = "test-util"))]
+use super::manual_clock::ManualClock;
 use super::owner::ThreadPool;
 use crate::base::config::{Config, Growth, Overflow, WakeOrder};
 use crate::base::config_error::ConfigError;
@@ -38,6 +40,8 @@ pub struct Builder {
     core_threads: Option<usize>,
     max_threads: Option<usize>,
     pub(crate) setup: Setup,
+    #[cfg(any(test, feature = "test-util"))]
+    clock: Option<ManualClock>,
 }
 
 impl Builder {
@@ -50,7 +54,10 @@ impl Builder {
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let config = self.config.with_threads(self.core_threads, self.max_threads);
         config.validate()?;
-        Ok(ThreadPool::new(Engine::new(config, self.setup, spawn::spawn)))
+        let engine = Engine::new(config, self.setup, spawn::spawn);
+        #[cfg(any(test, feature = "test-util"))]
+        self.clock.inspect(|clock| clock.enrol(engine.weak()));
+        Ok(ThreadPool::new(engine))
     }
 
     /// Replaces every setting that [`Config`] holds. Later calls can adjust them.
@@ -159,6 +166,14 @@ impl Builder {
         S: Send + Sync + 'static,
     {
         self.setup.spawner = Some(Box::new(spawner));
+        self
+    }
+
+    /// Makes the pool follow a clock that a test moves by hand.
+    #[cfg(any(test, feature = "test-util"))]
+    #[cfg_attr(docsrs, doc(cfg(feature = "test-util")))]
+    pub fn clock(mut self, clock: &ManualClock) -> Self {
+        (self.setup.clock, self.clock) = (clock.clock(), Some(clock.clone()));
         self
     }
 

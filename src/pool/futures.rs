@@ -3,15 +3,16 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use super::handle::PoolHandle;
 use super::submit::{TaskBuilder, launch};
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
+use crate::base::runtime::Budget;
 use crate::engine::admit::WhenFull;
 use crate::engine::core::Engine;
-use crate::engine::{lanes, shutdown};
+use crate::engine::lanes;
 use crate::task::handle::TaskHandle;
 use crate::task::label::Options;
 use crate::task::route::LaneLink;
@@ -92,6 +93,7 @@ impl TaskBuilder<'_> {
 pub struct Run<F, T> {
     unsent: Option<Unsent<F>>,
     handle: Option<TaskHandle<T>>,
+    budget: Budget,
 }
 
 struct Unsent<F> {
@@ -110,7 +112,7 @@ impl<F, T> Run<F, T> {
             task,
             when_full,
         };
-        Self { unsent: Some(unsent), handle: None }
+        Self { unsent: Some(unsent), handle: None, budget: Budget::default() }
     }
 }
 
@@ -128,6 +130,7 @@ where
         if let Some(Unsent { engine, mut options, task, when_full }) = self.unsent.take() {
             self.handle = Some(launch(engine, &mut options, task, when_full).cancel_on_drop());
         }
+        ready!(self.budget.spend(context));
         Pin::new(self.handle.as_mut().expect("submitted above")).poll(context)
     }
 }
@@ -178,7 +181,7 @@ impl Future for Idle {
         let Self { engine, lane, at_rest } = self.get_mut();
         let watch = || match &*lane {
             Some(lane) => lanes::watch_for_rest(engine, lane.id),
-            None => shutdown::watch_for_rest(engine),
+            None => engine.watch_for_rest(),
         };
         at_rest.get_or_insert_with(|| Listener::new(watch())).poll(context)
     }

@@ -156,7 +156,7 @@ impl PoolHandle {
     /// As `wait_idle`.
     #[track_caller]
     pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
-        shutdown::wait_idle(&self.engine, timeout, || shutdown::watch_for_rest(&self.engine))
+        shutdown::wait_idle(&self.engine, timeout, || self.engine.watch_for_rest())
     }
 
     /// How far the pool has come towards its end.

@@ -9,6 +9,8 @@ mod futures;
 mod handle;
 mod lane;
 mod lane_builder;
+#[cfg(any(test, feature = "test-util"))]
+pub(crate) mod manual_clock;
 mod owner;
 mod permit;
 

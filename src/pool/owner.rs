@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::PoolHandle;
+use crate::base::clock::Clock;
 use crate::base::sync::thread;
 use crate::engine::core::Engine;
 use crate::engine::report::WorkerDump;
 use crate::engine::shutdown;
-use crate::task::home::Home;
 
 /// Even threads with nothing to drop take a moment to exit, and a pool that has terminated is given it.
 const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
@@ -89,7 +89,7 @@ impl ThreadPool {
     }
 
     fn join_within(&self, timeout: Duration) -> bool {
-        let clock = self.engine.clock();
+        let clock = Clock::of_thread();
         let start = clock.now();
         let left = || timeout.saturating_sub(clock.now() - start).max(LEAST_JOIN_TIME);
         !self.engine.id.termination_depends_on_caller()

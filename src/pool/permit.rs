@@ -8,6 +8,7 @@ use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
 use crate::base::error::TaskError;
 use crate::base::event::Listener;
+use crate::base::runtime::Budget;
 use crate::engine::admit::{Grant, WhenFull};
 use crate::engine::permits::{self, Request, Reservation};
 use crate::engine::submit;
@@ -47,7 +48,8 @@ impl PoolHandle {
 impl TaskBuilder<'_> {
     /// As [`PoolHandle::reserve`]. The options apply to the task that the permit submits.
     pub fn reserve(self) -> Reserve {
-        Reserve { pool: self.pool.clone(), options: self.options, waiting: None }
+        let (pool, budget) = (self.pool.clone(), Budget::default());
+        Reserve { pool, options: self.options, waiting: None, budget, decided: None }
     }
 
     /// As [`PoolHandle::try_reserve`]. The options apply to the task that the permit submits.
@@ -114,29 +116,47 @@ pub struct Reserve {
     pool: PoolHandle,
     options: Options,
     waiting: Option<(Listener, Request)>,
+    budget: Budget,
+    /// The outcome, while it yields.
+    decided: Option<Box<Result<Permit, TaskError>>>,
+}
+
+impl Reserve {
+    /// As `poll`, but pending only for want of room.
+    pub(crate) fn poll_room(&mut self, context: &Context<'_>) -> Poll<Result<Permit, TaskError>> {
+        let grant = loop {
+            if let Some((decided, _)) = &mut self.waiting {
+                ready!(decided.poll(context));
+            }
+            match self.waiting.take() {
+                Some((_, request)) => break request.redeem()?,
+                None => match permits::reserve(&self.pool.engine, &self.options)? {
+                    Reservation::Granted(grant) => break grant,
+                    Reservation::Waiting(request) => {
+                        self.waiting = Some((Listener::new(request.decided()), request));
+                    }
+                },
+            }
+        };
+        let (pool, options) = (Some(self.pool.clone()), mem::take(&mut self.options));
+        Poll::Ready(Ok(Permit { pool, grant, options }))
+    }
 }
 
 impl Future for Reserve {
     type Output = Result<Permit, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = &mut *self;
-        let grant = loop {
-            if let Some((decided, _)) = &mut this.waiting {
-                ready!(decided.poll(context));
-            }
-            match this.waiting.take() {
-                Some((_, request)) => break request.redeem()?,
-                None => match permits::reserve(&this.pool.engine, &this.options)? {
-                    Reservation::Granted(grant) => break grant,
-                    Reservation::Waiting(request) => {
-                        this.waiting = Some((Listener::new(request.decided()), request));
-                    }
-                },
-            }
+        // It takes its room, or its place in the line, before it yields.
+        let outcome = match self.decided.take() {
+            Some(outcome) => *outcome,
+            None => ready!(self.poll_room(context)),
         };
-        let (pool, options) = (Some(this.pool.clone()), mem::take(&mut this.options));
-        Poll::Ready(Ok(Permit { pool, grant, options }))
+        if self.budget.spend(context).is_ready() {
+            return Poll::Ready(outcome);
+        }
+        self.decided = Some(Box::new(outcome));
+        Poll::Pending
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::PoolHandle;
+use crate::base::clock;
 use crate::base::error::{ErrorKind, Rejected};
 use crate::base::token::CancelToken;
 use crate::engine::admit::WhenFull;
@@ -11,7 +12,6 @@ use crate::engine::core::Engine;
 use crate::engine::submit;
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
-use crate::task::home::Home;
 use crate::task::label::{Kind, Name, Options};
 use crate::task::record::{Storable, Task};
 use crate::task::work::{Plain, Tracked};
@@ -268,8 +268,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let deadline = self.pool.engine.clock().after(timeout);
-        self.submit_or(task, WhenFull::WaitUntil(deadline))
+        self.submit_or(task, WhenFull::WaitUntil(clock::deadline(timeout)))
     }
 
     #[inline]

@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use super::in_order::InOrder;
 use super::task_set::{Numbered, TaskSet};
-use crate::base::clock::Time;
+use crate::base::clock::{Clock, Time};
 use crate::base::error::{ErrorKind, TaskError};
 use crate::engine::admit::WhenFull;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{TaskHandle, cancel_all};
-use crate::task::home::Home;
 use crate::task::label::Kind;
 
 impl PoolHandle {
@@ -96,7 +95,7 @@ impl PoolHandle {
         T: Send + 'static,
         E: Send + 'static,
     {
-        let clock = self.engine.clock();
+        let clock = Clock::of_thread();
         let deadline = clock.after(timeout);
         let mut race = Race { running: TaskSet::new(), failures: BTreeMap::new() };
         for task in tasks {
@@ -131,7 +130,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let deadline = self.pool.engine.clock().after(timeout);
+        let deadline = Clock::of_thread().after(timeout);
         let mut pending = InOrder::new();
         pending
             .handles
@@ -150,7 +149,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        if self.pool.engine.clock().has_passed(deadline) {
+        if Clock::of_thread().has_passed(deadline) {
             return self.cancelled(task);
         }
         self.launch(Kind::Structured, task, WhenFull::WaitUntil(deadline))

@@ -67,7 +67,7 @@ impl<T> InOrder<T> {
         }
         let mut wait =
             First { handles: &self.handles, number: self.popped, watch: Watch::default() };
-        let has_ended = first.is_finished() || self.joiner.wait(&mut wait, first.clock(), deadline);
+        let has_ended = first.is_finished() || self.joiner.wait(&mut wait, deadline);
         first.header().done.unwatch(&mut wait.watch);
         has_ended
     }

@@ -19,6 +19,9 @@ use crate::task::joiner::{Group, Joiner, Member};
 /// Dropping the set drops its handles, so each task carries on unless its handle was made
 /// [`cancel_on_drop`](TaskHandle::cancel_on_drop).
 ///
+/// It is an `Iterator`, so `next` and `stream::iter(set)` block the thread. In async code, use
+/// [`join_next_async`](Self::join_next_async), or `into_stream` with the feature `futures`.
+///
 /// ```
 /// use shiftwork::{TaskSet, ThreadPool};
 ///
@@ -64,7 +67,7 @@ impl Wake for Messenger {
 }
 
 /// A task's number in the order of insertion, and its outcome.
-pub(super) type Numbered<T> = (u64, Result<T, TaskError>);
+pub(crate) type Numbered<T> = (u64, Result<T, TaskError>);
 
 impl<T> TaskSet<T> {
     /// An empty set.
@@ -107,8 +110,8 @@ impl<T> TaskSet<T> {
     /// [`join_next`](Self::join_next), but also gives `None` after `timeout`, and never runs a task.
     /// [`is_empty`](Self::is_empty) tells the two apart.
     pub fn join_next_timeout(&mut self, timeout: Duration) -> Option<Result<T, TaskError>> {
-        let deadline = self.clock()?.after(timeout);
-        Some(self.wait_until(deadline)?.1)
+        let clock = Clock::of_thread();
+        Some(event::block_on(&clock, clock.after(timeout), |waker| self.poll_next(waker))??.1)
     }
 
     /// [`join_next`](Self::join_next) for async code. Dropping the future loses no result.
@@ -124,19 +127,14 @@ impl<T> TaskSet<T> {
 
     pub(super) fn help_until(&mut self, deadline: Time) -> Option<Numbered<T>> {
         self.take_ended().or_else(|| {
-            let clock = self.clock()?;
+            self.handles.first_key_value()?;
             let mut any = Any { handles: &self.handles, ended: &self.ended };
-            self.joiner.wait(&mut any, &clock, deadline);
+            self.joiner.wait(&mut any, deadline);
             self.take_ended()
         })
     }
 
-    fn wait_until(&mut self, deadline: Time) -> Option<Numbered<T>> {
-        self.take_ended()
-            .or_else(|| event::block_on(&self.clock()?, deadline, |waker| self.poll_next(waker))?)
-    }
-
-    fn poll_next(&mut self, waker: &Waker) -> Poll<Option<Numbered<T>>> {
+    pub(crate) fn poll_next(&mut self, waker: &Waker) -> Poll<Option<Numbered<T>>> {
         let waker = waker.clone();
         let _dropped_unlocked = self.ended.lock().waker.replace(waker);
         match self.take_ended() {
@@ -148,10 +146,6 @@ impl<T> TaskSet<T> {
     pub(super) fn take_ended(&mut self) -> Option<Numbered<T>> {
         let number = self.ended.lock().numbers.pop_front()?;
         Some((number, self.handles.remove(&number)?.join()))
-    }
-
-    fn clock(&self) -> Option<Clock> {
-        Some(self.handles.first_key_value()?.1.clock().clone())
     }
 }
 
@@ -176,7 +170,7 @@ impl<T> Group for Any<'_, T> {
     }
 }
 
-/// Blocks, as [`join_next`](TaskSet::join_next).
+/// `next` blocks, as [`join_next`](TaskSet::join_next) does, and so does a `stream::iter` of the set.
 impl<T> Iterator for TaskSet<T> {
     type Item = Result<T, TaskError>;
 

@@ -10,7 +10,6 @@ use std::time::Duration;
 use super::cell::{AnyCell, Header, Interest, Yields};
 use super::home::{self, Cancel, Home, TaskRef};
 use super::joiner::{self, Member};
-use crate::base::clock::Clock;
 use crate::base::error::TaskError;
 use crate::base::event::Watch;
 
@@ -79,8 +78,7 @@ impl<T> TaskHandle<T> {
     /// Waits up to `timeout` for the task to end, and returns whether it has.
     /// A timeout leaves the task alone, and unlike `join` this never runs it.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        let clock = self.clock();
-        self.header().done.wait_until(clock, clock.after(timeout))
+        self.header().done.wait_for(timeout)
     }
 
     /// Whether [`join`](Self::join) would return at once.
@@ -134,10 +132,6 @@ impl<T> TaskHandle<T> {
         T: 'static,
     {
         self.cell.clone().into_any()
-    }
-
-    pub(crate) fn clock(&self) -> &Clock {
-        self.home.clock()
     }
 
     /// As `Future::poll`, but leaves the outcome where it is.

@@ -54,7 +54,7 @@ pub fn check() -> Result<(), Interrupted> {
 /// [`Interrupted`] if the request came before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
     let (surroundings, never, clock) =
-        (Surroundings::current(), Event::default(), Clock::default());
+        (Surroundings::current(), Event::default(), Clock::of_thread());
     let sources = surroundings.sources().map(|source| source.unwrap_or(&never));
     event::wait_for_any(&sources, &clock, clock.after(duration));
     check()

@@ -70,7 +70,8 @@ enum Next {
 
 impl Joiner {
     /// Runs members, or else sleeps, until the group is ready. Returns `false` if `deadline` comes first.
-    pub fn wait(&mut self, group: &mut impl Group, clock: &Clock, deadline: Time) -> bool {
+    pub fn wait(&mut self, group: &mut impl Group, deadline: Time) -> bool {
+        let clock = Clock::of_thread();
         let helps = context::any_tasks_depend_on_caller();
         if helps && self.thread != Some(thread::current().id()) {
             *self = Self { thread: Some(thread::current().id()), ..Self::default() };
@@ -157,7 +158,7 @@ pub(crate) fn join(task: &Header, home: &dyn Home) {
         None | Some(Help::Ran | Help::NotNeeded) => task.done.wait(),
         Some(_) => {
             let mut alone = Alone { task, home, watch: Watch::default() };
-            Joiner::default().wait(&mut alone, home.clock(), Time::NEVER);
+            Joiner::default().wait(&mut alone, Time::NEVER);
         }
     }
 }
@@ -166,7 +167,7 @@ pub(crate) fn join(task: &Header, home: &dyn Home) {
 pub(crate) fn join_until(task: &Header, home: &dyn Home, event: &Event) {
     let alone = Alone { task, home, watch: Watch::default() };
     let mut either = Either { alone, event, watch: Watch::default() };
-    Joiner::default().wait(&mut either, home.clock(), Time::NEVER);
+    Joiner::default().wait(&mut either, Time::NEVER);
     event.unwatch(&mut either.watch);
     task.done.unwatch(&mut either.alone.watch);
 }

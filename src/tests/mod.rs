@@ -1,4 +1,4 @@
-//! Tests that need more than the public interface: a clock moved by hand, or a model checker.
+//! Tests that need more than the public interface: a gate that the clock can see, or a model checker.
 
 #[cfg(not(any(shiftwork_loom, shiftwork_shuttle)))]
 mod clocked;
@@ -9,11 +9,10 @@ mod protocols;
 #[cfg(shiftwork_shuttle)]
 mod whole_pool;
 
-use crate::base::clock::Clock;
+use crate::testing::ManualClock;
 use crate::{Builder, ThreadPool};
 
-fn on_manual_clock(mut builder: Builder) -> (ThreadPool, Clock) {
-    let clock = Clock::manual();
-    builder.setup.clock = clock.clone();
-    (builder.build().unwrap(), clock)
+fn on_manual_clock(builder: Builder) -> (ThreadPool, ManualClock) {
+    let clock = ManualClock::new();
+    (builder.clock(&clock).build().unwrap(), clock)
 }

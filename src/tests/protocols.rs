@@ -172,7 +172,7 @@ fn last_worker_retiring_strands_no_task() {
     model(2, || {
         let (pool, clock) = on_manual_clock(threads(1).core_threads(0));
         pool.submit(|| ()).unwrap().join().unwrap();
-        clock.advance(Duration::from_secs(60));
+        clock.jump(Duration::from_secs(60));
         pool.submit(|| ()).unwrap().join().unwrap();
         finish(pool);
     });
@@ -294,7 +294,7 @@ fn timer_set_while_its_thread_goes_to_sleep_still_fires() {
         let (pool, clock) = on_manual_clock(threads(1));
         let [_, timer] =
             [9, 1].map(|seconds| pool.schedule(Duration::from_secs(seconds), || ()).unwrap());
-        clock.advance(Duration::from_secs(1));
+        clock.jump(Duration::from_secs(1));
         timer.join().unwrap();
         finish(pool);
     });

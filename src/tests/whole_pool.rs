@@ -13,7 +13,7 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler, Scheduler};
 use shuttle::thread;
 
 use super::on_manual_clock;
-use crate::base::clock::Clock;
+use crate::testing::ManualClock;
 use crate::*;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -135,10 +135,10 @@ fn task(ledger: &Arc<Ledger>, sequence: Option<usize>) -> impl Fn() + Send + Syn
 }
 
 /// A task that may already have ended, or be a dependant itself.
-fn input(pool: &PoolHandle, clock: &Clock, ledger: &Arc<Ledger>) -> Option<TaskHandle<()>> {
+fn input(pool: &PoolHandle, clock: &ManualClock, ledger: &Arc<Ledger>) -> Option<TaskHandle<()>> {
     let input = match (below(5), &ledger.abroad) {
         (0 | 1, Some(abroad)) => abroad.submit(thread::yield_now).ok()?,
-        (2, _) => pool.schedule(TICK, task(ledger, None)).ok().inspect(|_| clock.advance(TICK))?,
+        (2, _) => pool.schedule(TICK, task(ledger, None)).ok().inspect(|_| clock.jump(TICK))?,
         _ => pool.submit(task(ledger, None)).ok()?,
     };
     Some(match below(6) {
@@ -153,7 +153,7 @@ fn input(pool: &PoolHandle, clock: &Clock, ledger: &Arc<Ledger>) -> Option<TaskH
 fn dependant(
     pool: &PoolHandle,
     options: TaskBuilder<'_>,
-    clock: &Clock,
+    clock: &ManualClock,
     ledger: &Arc<Ledger>,
     work: impl Fn() + Send + 'static,
 ) -> TaskHandle<()> {
@@ -183,7 +183,7 @@ fn follow_up(pool: &PoolHandle, ledger: &Arc<Ledger>) -> impl FnOnce() + Send + 
     }
 }
 
-fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Ledger>) {
+fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &ManualClock, ledger: &Arc<Ledger>) {
     let route = |odds| lanes.filter(|_| below(odds) > 0).map(|lanes| (lanes, below(SEQUENCES)));
     let (lane, childs_lane) = (route(4), route(3));
     let sequence = lane.map(|(_, sequence)| sequence);
@@ -199,7 +199,7 @@ fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Led
     let handle = match below(if lanes.is_some() { 21 } else { 18 }) {
         0 | 1 if lane.is_some() => return drop(options.execute(task(ledger, sequence))),
         0 | 1 => return drop(pool.execute(task(ledger, sequence))),
-        2 => return clock.advance(TICK),
+        2 => return clock.jump(TICK),
         // Only a reserve can make these settings invalid.
         3 => {
             return pool
@@ -216,7 +216,7 @@ fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Led
         }
         7 => {
             let Ok(series) = options.fixed_rate(TICK).start(task(ledger, sequence)) else { return };
-            clock.advance(TICK);
+            clock.jump(TICK);
             series.cancel();
             series.join();
             return;
@@ -224,7 +224,7 @@ fn act(pool: &PoolHandle, lanes: Option<&Lanes>, clock: &Clock, ledger: &Arc<Led
         8 => shuttle::future::block_on(options.reserve())
             .ok()
             .map(|permit| permit.submit(task(ledger, sequence))),
-        9 => options.schedule(TICK, task(ledger, sequence)).ok().inspect(|_| clock.advance(TICK)),
+        9 => options.schedule(TICK, task(ledger, sequence)).ok().inspect(|_| clock.jump(TICK)),
         10 => {
             // A wait goes only to the plain lane or from the pool's own, so none can form a cycle.
             let childs_lane = childs_lane.filter(|&(_, childs)| lane.is_none() || childs == 0);

@@ -285,8 +285,7 @@ impl PeriodicHandle {
 
     /// Waits up to `timeout` for the series to end, and returns whether it has.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        let clock = self.series.engine.clock();
-        self.series.ended.wait_until(clock, clock.after(timeout))
+        self.series.ended.wait_for(timeout)
     }
 
     /// Whether [`join`](Self::join) would return at once.

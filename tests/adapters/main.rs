@@ -6,6 +6,7 @@ mod support;
 mod config_files;
 mod lane_files;
 mod publishing;
+mod runtimes;
 mod service;
 mod spans;
 

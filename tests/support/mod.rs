@@ -50,27 +50,48 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
 }
 
 /// Holds tasks until it is opened or dropped.
-#[derive(Default)]
-pub struct Gate(Arc<GateState>);
+pub type Gate = GateOf<Bolt>;
 
 #[derive(Default)]
-struct GateState {
-    open: Mutex<bool>,
-    opened: Condvar,
+pub struct GateOf<L: Latch>(Arc<GateState<L>>);
+
+#[derive(Default)]
+struct GateState<L> {
+    latch: L,
     arrived: AtomicUsize,
 }
 
-impl Gate {
+pub trait Latch: Default + Send + Sync + 'static {
+    fn wait(&self);
+    fn open(&self);
+}
+
+/// A wait that the library knows nothing of.
+#[derive(Default)]
+pub struct Bolt(Mutex<bool>, Condvar);
+
+impl Latch for Bolt {
+    fn wait(&self) {
+        drop(self.1.wait_while(self.0.lock().unwrap(), |open| !*open));
+    }
+
+    fn open(&self) {
+        *self.0.lock().unwrap() = true;
+        self.1.notify_all();
+    }
+}
+
+impl<L: Latch> GateOf<L> {
     pub fn new() -> Self {
         Self::default()
     }
 
     /// A task, or hook, that waits at the gate.
-    pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<> {
+    pub fn task(&self) -> impl Fn() + Clone + Send + Sync + use<L> {
         let gate = self.0.clone();
         move || {
             gate.arrived.fetch_add(1, SeqCst);
-            drop(gate.opened.wait_while(gate.open.lock().unwrap(), |open| !*open));
+            gate.latch.wait();
         }
     }
 
@@ -92,12 +113,11 @@ impl Gate {
     }
 
     pub fn open(&self) {
-        *self.0.open.lock().unwrap() = true;
-        self.0.opened.notify_all();
+        self.0.latch.open();
     }
 }
 
-impl Drop for Gate {
+impl<L: Latch> Drop for GateOf<L> {
     fn drop(&mut self) {
         self.open();
     }

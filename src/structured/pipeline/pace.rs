@@ -8,7 +8,7 @@ use crate::base::token::CancelToken;
 use crate::policy::window::SLICE;
 use crate::task::interrupt;
 
-/// One runner's timekeeping. It is about the cost of calls, so it is in real time whatever the pool's clock.
+/// One runner's timekeeping.
 pub(super) struct Pace<'a> {
     token: &'a CancelToken,
     /// The latest reading.
@@ -72,8 +72,13 @@ impl<'a> Pace<'a> {
     }
 }
 
-/// In a model, which must be repeatable, time passes with each reading.
+/// In a model, which must be repeatable, time passes with each reading. A call's time on a manual
+/// clock adds to its real time, since a runner that only went by that clock would never give way.
 #[inline]
 fn read_clock(last: Time) -> Time {
-    if MODELLED { last + SLICE / 5 } else { Clock::default().roughly_now() }
+    if MODELLED {
+        return last + SLICE / 5;
+    }
+    let (real, own) = (Clock::default().roughly_now(), Clock::of_thread());
+    if own.is_manual() { real + (own.now() - Time::ZERO) } else { real }
 }

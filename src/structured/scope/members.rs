@@ -60,7 +60,7 @@ impl Members {
                 watched: None,
             };
             if all.gather(None).is_pending() {
-                Joiner::default().wait(&mut all, home.clock(), Time::NEVER);
+                Joiner::default().wait(&mut all, Time::NEVER);
             }
             if all.ended.is_empty() {
                 return first;

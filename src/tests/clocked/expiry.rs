@@ -52,7 +52,7 @@ watched!(
             let running = pool.task().start_within(SECOND).submit(gate.task()).unwrap();
             gate.await_arrivals(1);
             let late = pool.task().start_within(SECOND).submit(|| ()).unwrap();
-            clock.advance(SECOND);
+            clock.jump(SECOND);
             gate.open();
             assert_eq!((running.join().unwrap(), failure(late.join())), ((), Expired));
         }
@@ -72,7 +72,7 @@ watched!(
         gate.hold(&pool);
         let timer = pool.task().start_within(SECOND).schedule(HOUR, || ()).unwrap();
         clock.advance(HOUR);
-        eventually(|| pool.stats().queued == 1);
+        assert_eq!(pool.stats().queued, 1);
         clock.advance(SECOND);
         assert_eq!(failure(timer.join()), Expired);
     }

@@ -17,10 +17,10 @@ fn burst(pool: &ThreadPool, threads: usize) {
     pool.wait_idle();
 }
 
-/// Makes every idle worker look at the clock, as far as can be arranged.
-fn threads_after_stirring(pool: &ThreadPool) -> usize {
+/// Makes every idle worker look at the clock.
+fn threads_after_stirring(pool: &ThreadPool, clock: &ManualClock) -> usize {
     pool.reconfigure(|_| ()).unwrap();
-    (0..50).for_each(|_| std::thread::yield_now());
+    clock.settle();
     pool.stats().threads
 }
 
@@ -29,11 +29,11 @@ watched!(
         let (pool, clock) = on_manual_clock(elastic(2, 8));
         burst(&pool, 8);
         clock.advance(10 * SECOND - MS);
-        assert_eq!(threads_after_stirring(&pool), 8);
+        assert_eq!(threads_after_stirring(&pool, &clock), 8);
         clock.advance(MS);
-        eventually(|| pool.stats().threads == 2);
+        assert_eq!(pool.stats().threads, 2);
         clock.advance(HOUR);
-        assert_eq!(threads_after_stirring(&pool), 2);
+        assert_eq!(threads_after_stirring(&pool, &clock), 2);
         assert_eq!(pool.stats().largest_threads, 8);
     }
 
@@ -42,7 +42,8 @@ watched!(
         burst(&pool, 2);
         clock.advance(HOUR);
         pool.reconfigure(|config| config.core_timeout = true).unwrap();
-        eventually(|| pool.stats().threads == 0);
+        clock.settle();
+        assert_eq!(pool.stats().threads, 0);
         assert_eq!(pool.submit(|| 1).unwrap().join().unwrap(), 1);
     }
 
@@ -54,7 +55,7 @@ watched!(
         clock.advance(HOUR);
         gate.open();
         task.join().unwrap();
-        assert_eq!(threads_after_stirring(&pool), 1);
+        assert_eq!(threads_after_stirring(&pool, &clock), 1);
     }
 
     fn a_trickle_after_a_burst_lets_the_pool_shrink() {
@@ -64,7 +65,7 @@ watched!(
             clock.advance(10 * MS);
             pool.submit(|| ()).unwrap().join().unwrap();
         }
-        eventually(|| pool.stats().threads <= 3);
+        assert!(pool.stats().threads <= 3);
     }
 
     fn threads_carry_no_core_label() {
@@ -73,9 +74,8 @@ watched!(
         let (first_task, _second_task) = (first.hold(&pool), second.hold(&pool));
         first.open();
         first_task.join().unwrap();
-        eventually(|| pool.dump().workers.iter().any(|worker| worker.activity == Activity::Idle));
         clock.advance(10 * SECOND);
-        eventually(|| pool.stats().threads == 1);
+        assert_eq!(pool.stats().threads, 1);
         second.open();
         pool.wait_idle();
         assert_eq!(pool.submit(thread_name).unwrap().join().unwrap(), "p-2");
@@ -87,15 +87,15 @@ watched!(
         clock.advance(6 * SECOND);
         pool.reconfigure(|config| (config.core_threads, config.keep_alive) = (0, 7 * SECOND))
             .unwrap();
-        assert_eq!(threads_after_stirring(&pool), 2);
+        assert_eq!(threads_after_stirring(&pool, &clock), 2);
         clock.advance(SECOND);
-        eventually(|| pool.stats().threads == 0);
+        assert_eq!(pool.stats().threads, 0);
     }
 
     fn a_task_that_meets_the_last_workers_retirement_still_runs() {
         let (pool, clock) = on_manual_clock(elastic(0, 1));
         for number in 0..2_000 {
-            clock.advance(10 * SECOND);
+            clock.jump(10 * SECOND);
             assert_eq!(pool.submit(move || number).unwrap().join().unwrap(), number);
         }
     }

@@ -4,14 +4,9 @@ use super::*;
 use crate::ErrorKind::*;
 
 /// A task that takes `length` of the clock's time, and records that it did.
-fn lasting(
-    length: Duration,
-    who: usize,
-    clock: &Clock,
-    log: &Log<(usize, Duration)>,
-) -> impl FnOnce() + use<> {
-    let (clock, record) = (clock.clone(), log.task((who, length)));
-    move || (clock.advance(length), record()).1
+fn lasting(length: Duration, who: usize, log: &Log<(usize, Duration)>) -> impl FnOnce() + use<> {
+    let record = log.task((who, length));
+    move || (spend(length), record()).1
 }
 
 /// The part of the first `span` that went to `who`.
@@ -26,7 +21,7 @@ fn share(log: &Log<(usize, Duration)>, who: usize, span: Duration) -> f64 {
     own.div_duration_f64(total)
 }
 
-fn held_single() -> (ThreadPool, Clock, Gate) {
+fn held_single() -> (ThreadPool, ManualClock, Gate) {
     let ((pool, clock), gate) = (on_manual_clock(ThreadPool::builder().threads(1)), Gate::new());
     gate.hold(&pool);
     (pool, clock, gate)
@@ -39,11 +34,11 @@ watched!(
             for (who, weight) in [1, 3].into_iter().enumerate() {
                 let lane = pool.lane("weighted").weight(weight).build().unwrap();
                 for _ in 0..SECOND.div_duration_f64(lengths[who]) as usize {
-                    lane.execute(lasting(lengths[who], who, &clock, &log)).unwrap();
+                    lane.execute(lasting(lengths[who], who, &log)).unwrap();
                 }
             }
             gate.open();
-            pool.wait_idle();
+            clock.advance(HOUR);
             assert!((share(&log, 1, SECOND) - 0.75).abs() < 0.03, "{}", share(&log, 1, SECOND));
         }
     }
@@ -51,11 +46,10 @@ watched!(
     fn a_quiet_key_does_not_wait_behind_a_backlog() {
         let ((pool, clock, gate), log) = (held_single(), Log::new());
         let lane = pool.lane("tenants").build_keyed().unwrap();
-        (0..100)
-            .for_each(|_| lane.key(0).priority(9).execute(lasting(MS, 0, &clock, &log)).unwrap());
-        lane.key(1).execute(lasting(MS, 1, &clock, &log)).unwrap();
+        (0..100).for_each(|_| lane.key(0).priority(9).execute(lasting(MS, 0, &log)).unwrap());
+        lane.key(1).execute(lasting(MS, 1, &log)).unwrap();
         gate.open();
-        pool.wait_idle();
+        clock.advance(HOUR);
         assert!(log.events()[..2].contains(&(1, MS)));
         assert_eq!(lane.stats().busy_time, 101 * MS);
     }
@@ -64,13 +58,13 @@ watched!(
         let ((pool, clock, gate), log) = (held_single(), Log::new());
         let lanes = [(); 2].map(|()| pool.lane("equal").build().unwrap());
         lanes[1].pause();
-        (0..100).for_each(|_| lanes[1].execute(lasting(MS, 1, &clock, &log)).unwrap());
-        (0..100).for_each(|_| lanes[0].execute(lasting(SECOND, 0, &clock, &Log::new())).unwrap());
+        (0..100).for_each(|_| lanes[1].execute(lasting(MS, 1, &log)).unwrap());
+        (0..100).for_each(|_| lanes[0].execute(lasting(SECOND, 0, &Log::new())).unwrap());
         let resumed = lanes[1].clone();
         lanes[0].execute(move || resumed.resume()).unwrap();
-        (0..100).for_each(|_| lanes[0].execute(lasting(MS, 0, &clock, &log)).unwrap());
+        (0..100).for_each(|_| lanes[0].execute(lasting(MS, 0, &log)).unwrap());
         gate.open();
-        pool.wait_idle();
+        clock.advance(HOUR);
         assert!((share(&log, 1, 100 * MS) - 0.5).abs() < 0.05, "{}", share(&log, 1, 100 * MS));
     }
 

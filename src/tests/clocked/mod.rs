@@ -1,8 +1,9 @@
-//! Behaviour that depends on time. Only the clock is reached from inside.
+//! Behaviour that depends on time.
 
 mod expiry;
 mod keep_alive;
 mod lanes;
+mod manual_clock;
 mod observing;
 mod overload;
 mod periodic;
@@ -12,14 +13,32 @@ mod waiting;
 use std::time::Duration;
 
 use super::on_manual_clock;
-use crate::base::clock::Clock;
+use crate::base::event::Event;
 use crate::support::*;
+use crate::testing::ManualClock;
 use crate::*;
 
-/// Moves the clock, and returns when the pool has done all that has become due.
-fn pass(time: Duration, clock: &Clock, pool: &PoolHandle) {
-    clock.advance(time);
-    pool.wait_idle();
+const SECOND: Duration = Duration::from_secs(1);
+
+/// It is one of the library's own waits, so the clock can move while it holds a thread.
+type Gate = GateOf<Event>;
+
+impl Latch for Event {
+    fn wait(&self) {
+        self.wait();
+    }
+
+    fn open(&self) {
+        self.set();
+    }
 }
 
-const SECOND: Duration = Duration::from_secs(1);
+/// Takes `time` of the clock of the task's pool.
+fn spend(time: Duration) {
+    interrupt::sleep(time).unwrap();
+}
+
+/// Threads whose timeouts follow `clock`.
+fn callers(clock: &ManualClock) -> ThreadPool {
+    bounded(8, 0).clock(clock).build().unwrap()
+}

@@ -6,8 +6,9 @@ watched!(
     fn two_timings_give_the_percentiles_between_them() {
         let (pool, clock) = on_manual_clock(bounded(1, 1).record_timings());
         let after = |tasks: u32, length: Duration| {
-            for hands in vec![clock.clone(); tasks as usize] {
-                pool.submit(move || hands.advance(length)).unwrap().join().unwrap();
+            for _ in 0..tasks {
+                pool.execute(move || spend(length)).unwrap();
+                clock.advance(length);
             }
             pool.timings().unwrap()
         };

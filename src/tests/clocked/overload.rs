@@ -5,7 +5,7 @@ use crate::ErrorKind::*;
 
 const TARGET: Duration = Duration::from_millis(5);
 
-fn shedding(builder: Builder) -> (ThreadPool, Clock, Gate) {
+fn shedding(builder: Builder) -> (ThreadPool, ManualClock, Gate) {
     let ((pool, clock), gate) = (on_manual_clock(builder.shed_delay(TARGET)), Gate::new());
     gate.hold(&pool);
     (pool, clock, gate)
@@ -17,7 +17,7 @@ fn adaptive(max: usize) -> Builder {
 
 /// Lets time pass, a sample at a time, until `condition` holds.
 #[track_caller]
-fn in_time(clock: &Clock, condition: impl Fn() -> bool) {
+fn in_time(clock: &ManualClock, condition: impl Fn() -> bool) {
     eventually(|| (clock.advance(10 * MS), condition()).1);
 }
 

@@ -12,26 +12,19 @@ fn starts(series: impl FnOnce(&PoolHandle) -> Periodic<'_>) -> Vec<u64> {
     let run = move || {
         note.push((hands.now() - origin).as_secs());
         if note.len() == 1 {
-            hands.advance(25 * SECOND);
+            spend(25 * SECOND);
         }
     };
     series(&pool).start(run).unwrap();
-    while clock.now() - origin < 60 * SECOND {
-        pass(SECOND, &clock, &pool);
-    }
+    clock.advance(60 * SECOND);
     log.events()
 }
 
 /// A task that notes the second at which it runs.
-fn stamping(clock: &Clock) -> (impl Fn() + Send + use<>, Log<u64>) {
+fn stamping(clock: &ManualClock) -> (impl Fn() + Send + use<>, Log<u64>) {
     let (origin, hands, log) = (clock.now(), clock.clone(), Log::new());
     let note = log.clone();
     (move || note.push((hands.now() - origin).as_secs()), log)
-}
-
-fn pass_seconds(seconds: u32, clock: &Clock, pool: &PoolHandle) {
-    pool.wait_idle();
-    (0..seconds).for_each(|_| pass(SECOND, clock, pool));
 }
 
 watched!(
@@ -69,7 +62,7 @@ watched!(
                 .after_panic(choice)
                 .start(boom)
                 .unwrap();
-            (0..3).for_each(|_| pass(SECOND, &clock, &pool));
+            clock.advance(3 * SECOND);
             pool.shutdown();
             assert_eq!(
                 (series.join(), log.events(), pool.stats().panicked),
@@ -87,7 +80,7 @@ watched!(
             if runs == 2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let series = pool.fixed_delay(SECOND).start_until(task).unwrap();
-        pass(SECOND, &clock, &pool);
+        clock.advance(SECOND);
         assert!(!series.wait_timeout(Duration::ZERO));
         clock.advance(SECOND);
         assert!(series.wait_timeout(Duration::MAX) && series.is_finished());
@@ -113,7 +106,6 @@ watched!(
             .start(move || _ = (arrive(), interrupt::sleep(HOUR)))
             .unwrap();
         clock.advance(HOUR);
-        gate.await_arrivals(1);
         assert_eq!(
             (running.cancel(), running.join(), gate.arrived()),
             (Cancel::Requested, SeriesEnd::Cancelled, 1)
@@ -125,7 +117,7 @@ watched!(
         let series =
             pool.task().keep_timer_on_shutdown().fixed_rate(SECOND).start(log.task(())).unwrap();
         pool.shutdown();
-        (0..3).for_each(|_| pass(SECOND, &clock, &pool));
+        clock.advance(3 * SECOND);
         pool.shutdown_now();
         assert_eq!((series.join(), log.len()), (SeriesEnd::ShutDown, 3));
         assert_eq!(failure(pool.fixed_rate(SECOND).start(|| ())), ErrorKind::ShutDown);
@@ -136,26 +128,23 @@ watched!(
         gate.hold(&pool);
         pool.task().start_within(SECOND).fixed_rate(10 * SECOND).start(log.task(())).unwrap();
         clock.advance(11 * SECOND);
-        eventually(|| pool.stats().accepted == 3);
+        assert_eq!(pool.stats().accepted, 3);
         gate.open();
-        pass(9 * SECOND, &clock, &pool);
+        clock.advance(9 * SECOND);
         assert_eq!((pool.stats().expired, log.len()), (1, 1));
     }
 
     fn repeat_runs_now_and_then_after_each_delay_from_the_runs_end() {
         let (pool, clock) = on_manual_clock(bounded(1, 0));
-        let ((stamp, log), hands) = (stamping(&clock), clock.clone());
+        let (stamp, log) = stamping(&clock);
         let mut delays = [2, 0, 5].map(Duration::from_secs).into_iter();
         let run = move || {
             stamp();
-            hands.advance(10 * SECOND);
+            spend(10 * SECOND);
             delays.next()
         };
         let series = pool.repeat(run).unwrap();
-        eventually(|| pool.stats().completed == 1);
-        pass_seconds(2, &clock, &pool);
-        eventually(|| pool.stats().completed == 3);
-        pass_seconds(5, &clock, &pool);
+        clock.advance(HOUR);
         assert_eq!((series.join(), log.events()), (SeriesEnd::Finished, vec![0, 12, 22, 37]));
         assert_balanced(pool.stats());
     }
@@ -206,7 +195,7 @@ watched!(
         assert_eq!((series.stop(), series.is_finished()), (Cancel::Prevented, true));
         series.run_now();
         series.set_period(SECOND);
-        pass(HOUR, &clock, &pool);
+        clock.advance(HOUR);
         assert_eq!(
             (series.stop(), series.join(), log.len()),
             (Cancel::TooLate, SeriesEnd::Cancelled, 0)
@@ -219,9 +208,9 @@ watched!(
             let (pool, clock) = on_manual_clock(bounded(1, 0));
             let (stamp, log) = stamping(&clock);
             let series = cadence(&pool, 10 * SECOND).start(stamp).unwrap();
-            pass_seconds(3, &clock, &pool);
+            clock.advance(3 * SECOND);
             series.run_now();
-            pass_seconds(20, &clock, &pool);
+            clock.advance(20 * SECOND);
             assert_eq!(log.events(), [3, 13, 23]);
         }
     }
@@ -256,10 +245,10 @@ watched!(
             let (stamp, log) = stamping(&clock);
             let series = cadence(&pool, 10 * SECOND).start(stamp).unwrap();
             for (wait, period) in [(12, 5), (9, 20), (29, 3)] {
-                pass_seconds(wait, &clock, &pool);
+                clock.advance(wait * SECOND);
                 series.set_period(period * SECOND);
             }
-            pass_seconds(4, &clock, &pool);
+            clock.advance(4 * SECOND);
             assert_eq!(log.events(), [10, 15, 20, 40, 50, 53]);
         }
     }
@@ -268,9 +257,9 @@ watched!(
         let (pool, clock) = on_manual_clock(bounded(1, 0));
         let (stamp, log) = stamping(&clock);
         let series = pool.repeat(move || (stamp(), Some(5 * SECOND)).1).unwrap();
-        pass_seconds(1, &clock, &pool);
+        clock.advance(SECOND);
         series.set_period(SECOND);
-        pass_seconds(9, &clock, &pool);
+        clock.advance(9 * SECOND);
         assert_eq!(log.events(), [0, 5, 10]);
     }
 
@@ -290,7 +279,7 @@ watched!(
         }
         eventually(|| repeated.is_finished());
         fixed.set_period(SECOND);
-        clock.advance(SECOND);
+        clock.jump(SECOND);
         assert_eq!(joiner.unwrap().join().unwrap(), [SeriesEnd::Finished; 2]);
     }
 

@@ -12,8 +12,8 @@ watched!(
         for (number, seconds) in [3, 1, 2, 1].into_iter().enumerate() {
             pool.schedule(seconds * SECOND, log.task(number)).unwrap();
         }
-        let last = pool.schedule_at(clock.now().instant() + 3 * SECOND, log.task(4)).unwrap();
-        pass(SECOND - MS, &clock, &pool);
+        let last = pool.schedule_at(clock.now() + 3 * SECOND, log.task(4)).unwrap();
+        clock.advance(SECOND - MS);
         assert_eq!((log.len(), pool.stats().threads, pool.stats().accepted), (0, 0, 6));
         clock.advance(HOUR);
         last.join().unwrap();
@@ -26,7 +26,7 @@ watched!(
         pool.schedule(1_000 * HOUR, || ()).unwrap();
         for _ in 0..50 {
             let timer = pool.schedule(SECOND, thread_name).unwrap();
-            clock.advance(SECOND);
+            clock.jump(SECOND);
             assert!(timer.join().unwrap().strip_prefix("p-").unwrap().parse::<u32>().is_ok());
         }
     }
@@ -42,7 +42,7 @@ watched!(
                 pool.task().priority(priority).schedule(SECOND, log.task(priority)).unwrap()
             });
             clock.advance(SECOND);
-            eventually(|| pool.stats().waiting == 2);
+            assert_eq!(pool.stats().waiting, 2);
             _ = pool.task().priority(9).execute(|| ());
             assert!(timers[3].cancel_if_queued());
             pool.shutdown();
@@ -79,7 +79,7 @@ watched!(
         let ((pool, clock), gate) = (on_manual_clock(bounded(1, 1)), Gate::new());
         gate.hold(&pool);
         let [queued, waiting] = [(); 2].map(|()| pool.schedule(SECOND, || ()).unwrap());
-        clock.advance(SECOND);
+        clock.jump(SECOND);
         let [job] = pool.shutdown_now().try_into().unwrap();
         job.run();
         assert_eq!((queued.join().unwrap(), failure(waiting.join())), ((), ShutDown));
@@ -142,8 +142,8 @@ watched!(
             )
         });
         let parent = parent.unwrap();
-        eventually(|| (clock.advance(HOUR / 8), parent.is_finished()).1);
+        clock.advance(3 * HOUR);
         let (single, in_set, end) = parent.join().unwrap();
-        assert!(single >= start + HOUR && in_set >= start + 2 * HOUR && end == SeriesEnd::Finished);
+        assert_eq!((single - start, in_set - start, end), (HOUR, 2 * HOUR, SeriesEnd::Finished));
     }
 );

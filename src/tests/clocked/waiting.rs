@@ -57,7 +57,9 @@ watched!(
         let (pool, clock) = on_manual_clock(bounded(1, 0));
         let gate = Gate::new();
         gate.hold(&pool);
-        let hasty = lined_up(&pool, |pool| failure(pool.submit_timeout(|| (), SECOND)));
+        let (callers, handle) = (callers(&clock), pool.handle());
+        let hasty = callers.submit(move || failure(handle.submit_timeout(|| (), SECOND))).unwrap();
+        clock.settle();
         let patient = lined_up(&pool, |pool| pool.submit_timeout(|| 7, Duration::MAX).unwrap());
         clock.advance(SECOND - MS);
         assert_eq!(pool.stats().waiting, 2);
@@ -98,23 +100,22 @@ watched!(
         assert_eq!(pool.stats().spawn_failures, 1);
     }
 
-    fn timed_waits_end_on_the_pools_clock_and_leave_the_task_alone() {
+    fn timed_waits_end_on_time_and_leave_the_task_alone() {
         let (pool, clock) = on_manual_clock(bounded(1, 0));
         let gate = Gate::new();
         let task = gate.hold(&pool);
-        thread::scope(|scope| {
+        let ended = callers(&clock).scope(|scope| {
             let waits = [
-                scope.spawn(|| task.wait_timeout(HOUR)),
-                scope.spawn(|| pool.await_termination(HOUR)),
+                scope.submit(|| task.wait_timeout(HOUR)),
+                scope.submit(|| pool.await_termination(HOUR)),
+                scope.submit(|| pool.wait_idle_timeout(HOUR)),
             ];
-            for wait in waits {
-                eventually(|| {
-                    clock.advance(HOUR);
-                    wait.is_finished()
-                });
-                assert!(!wait.join().unwrap());
-            }
+            clock.advance(HOUR - MS);
+            assert!(!waits.iter().any(ScopedHandle::is_finished));
+            clock.advance(MS);
+            waits.map(|wait| wait.join().unwrap())
         });
+        assert_eq!(ended.unwrap(), [false; 3]);
         gate.open();
         assert!(task.wait_timeout(Duration::MAX));
         assert_eq!(pool.state(), RunState::Running);
@@ -126,12 +127,10 @@ watched!(
         let (pool, clock) = on_manual_clock(bounded(1, 1));
         let tasks =
             [0, 3600, 0, 0, 0].map(|seconds| move || interrupt::sleep(SECOND * seconds).is_ok());
-        let handles = thread::scope(|scope| {
-            let call = scope.spawn(|| pool.invoke_all_timeout(tasks, SECOND));
-            eventually(|| (pool.stats().completed, pool.stats().waiting) == (1, 1));
-            clock.advance(SECOND);
-            call.join().unwrap()
-        });
+        let (callers, handle) = (callers(&clock), pool.handle());
+        let call = callers.submit(move || handle.invoke_all_timeout(tasks, SECOND)).unwrap();
+        clock.advance(SECOND);
+        let handles = call.join().unwrap();
         let outcomes: Vec<_> =
             handles.into_iter().map(|handle| handle.join().map_err(|error| error.kind())).collect();
         use ErrorKind::{Cancelled, Saturated};
@@ -142,12 +141,10 @@ watched!(
         let (pool, clock) = on_manual_clock(bounded(1, 9));
         let tasks = [0, 3600, 0]
             .map(|seconds| move || Err::<(), _>(interrupt::sleep(SECOND * seconds).is_ok()));
-        let error = thread::scope(|scope| {
-            let call = scope.spawn(|| pool.invoke_any_timeout(tasks, SECOND));
-            eventually(|| matches!(pool.stats(), Stats { completed: 1, active: 1, queued: 1, .. }));
-            clock.advance(SECOND);
-            call.join().unwrap().unwrap_err()
-        });
+        let (callers, handle) = (callers(&clock), pool.handle());
+        let call = callers.submit(move || handle.invoke_any_timeout(tasks, SECOND)).unwrap();
+        clock.advance(SECOND);
+        let error = call.join().unwrap().unwrap_err();
         assert!(error.timed_out() && error.to_string().starts_with("no task succeeded in time"));
         pool.wait_idle();
         assert_eq!(pool.stats().cancelled, 1);
@@ -165,7 +162,7 @@ watched!(
         let blocked = lined_up(&pool, |pool| pool.execute(task).unwrap());
         pool.task().priority(1).schedule(SECOND, log.task("timer")).unwrap();
         clock.advance(SECOND);
-        eventually(|| pool.stats().waiting == 4);
+        assert_eq!(pool.stats().waiting, 4);
         let mut reserve = pool.task().priority(2).reserve();
         assert!(poll(&mut reserve).is_pending());
         gate.open();
