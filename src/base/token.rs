@@ -94,6 +94,7 @@ impl CancelToken {
     }
 
     /// Whether this token, or one of its ancestors, has been cancelled.
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled.load(Ordering::Acquire)
     }

@@ -12,6 +12,16 @@ pub(crate) struct Outlook {
     pub waiting: usize,
 }
 
+impl Outlook {
+    /// Whether there is nothing to act on, for one that knows of this max.
+    pub fn is_calm(&self, max_threads: usize) -> bool {
+        !self.is_shut_down
+            && !self.wants_worker_back
+            && self.waiting == 0
+            && self.max_threads == max_threads
+    }
+}
+
 pub(crate) fn outlook(engine: &Engine, route: Option<&Route>) -> Outlook {
     engine.read(|state| {
         let is_paused = route.is_some_and(|it| state.backlog.lanes.rules(it.lane.id).is_paused);

@@ -3,13 +3,15 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
-/// Items that take this long, over all stages, get the narrowest window. Quicker ones get the same time's worth.
+/// Items that take this long, over all stages, get the narrowest window. Quicker ones get twice that time's worth.
 const SLOW_ITEM: Duration = Duration::from_millis(1);
 const WIDEST: usize = 4_096;
 /// How long a worker serves a pipeline between looks at who else is waiting.
 pub(crate) const SLICE: Duration = Duration::from_micros(100);
-/// Leaves the widest window a few batches for each of two workers.
-const LARGEST_BATCH: usize = 512;
+/// How long a worker stays with one stage. Changing costs it some microseconds in cache misses.
+pub(crate) const BATCH: Duration = Duration::from_micros(500);
+/// Leaves the widest window two batches for each of two workers.
+const LARGEST_BATCH: usize = 1_024;
 /// The most calls between two readings of the clock.
 const LONGEST_STRIDE: usize = 16;
 
@@ -116,7 +118,10 @@ impl Window {
     }
 
     pub fn room(&self) -> Room {
-        let widened = || fitting(self.item_cost(), SLOW_ITEM * self.narrowest as u32);
+        let widened = || match self.item_cost() {
+            cost if cost < SLOW_ITEM => fitting(cost, 2 * SLOW_ITEM * self.narrowest as u32),
+            _ => 0,
+        };
         let items = self.chosen.unwrap_or_else(|| widened().clamp(self.narrowest, WIDEST));
         let size = self.budget.map_or(u128::MAX, |budget| budget as u128);
         Room { limit: Load { items: items as u64, size }, left: self.left }
@@ -132,7 +137,7 @@ impl Window {
     pub fn portion(&self, stage: usize) -> Portion {
         let cost = self.costs[stage].unwrap_or(SLOW_ITEM);
         Portion {
-            calls: fitting(cost, SLICE).clamp(1, LARGEST_BATCH),
+            calls: fitting(cost, BATCH).clamp(1, LARGEST_BATCH),
             stride: fitting(cost, SLICE / 10).clamp(1, LONGEST_STRIDE),
         }
     }
@@ -158,7 +163,7 @@ mod tests {
         let micros = Duration::from_micros;
         assert_eq!(width_after(&[micros(1)]), 4);
         assert_eq!(width_after(&[micros(500), micros(500)]), 4);
-        assert_eq!(width_after(&[micros(20), micros(10)]), 133);
+        assert_eq!(width_after(&[micros(20), micros(10)]), 266);
         assert_eq!(width_after(&[Duration::ZERO; 2]), 4_096);
     }
 

@@ -143,6 +143,7 @@ impl Header {
         &self.rare().interrupt
     }
 
+    #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.rare.get().is_some_and(|rare| rare.interrupt.is_set())
     }

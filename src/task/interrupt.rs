@@ -34,6 +34,7 @@ use crate::base::lock::Mutex;
 use crate::base::sync::thread;
 
 /// Whether the current task has been asked to stop.
+#[inline]
 pub fn requested() -> bool {
     surroundings::interrupted()
 }

@@ -42,6 +42,7 @@ impl Surroundings {
     }
 }
 
+#[inline]
 pub(super) fn interrupted() -> bool {
     edit(|Surroundings { stop, lane, task }| {
         [stop, lane].into_iter().flatten().any(|event| event.is_set())

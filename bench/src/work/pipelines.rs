@@ -59,7 +59,7 @@ fn seconds(way: Way, effort: Effort, items: u64) -> f64 {
                 let task = lane.task().cancel_with(&shiftwork::CancelToken::new());
                 task.pipeline(0..items).budget(1 << 20, |_| 100)
             };
-            let stages = pipeline.parallel(|item| Ok::<_, TaskError>(work(item)));
+            let stages = pipeline.parallel(move |item| Ok::<_, TaskError>(work(item)));
             stages.in_order(|item| Ok(item).map(&mut write)).run().unwrap();
         }
         Way::Map => pool.map(0..items, work).map(Result::unwrap).for_each(write),

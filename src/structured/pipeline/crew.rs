@@ -1,7 +1,10 @@
 //! The runners: scoped tasks that call a pipeline's stages for as long as there is work, and nobody else waits.
 
+use std::cell::Cell;
 use std::mem;
 use std::panic::resume_unwind;
+
+use crossbeam_utils::CachePadded;
 
 use super::board::{Board, Caller, Claim, Failure, Orders, RunnerId};
 use super::pace::Pace;
@@ -25,7 +28,7 @@ pub(super) struct Site<'a, E> {
     pub token: CancelToken,
     pub caller: Caller,
     pub reader: ThreadId,
-    pub board: Mutex<Board<'a, E>>,
+    pub board: CachePadded<Mutex<Board<'a, E>>>,
 }
 
 impl<E> Site<'_, E> {
@@ -34,6 +37,14 @@ impl<E> Site<'_, E> {
     pub fn halt(&self) -> Option<ErrorKind> {
         let stopped = self.engine.stop.is_set().then_some(ErrorKind::ShutDown);
         stopped.or(self.token.is_cancelled().then_some(ErrorKind::Cancelled))
+    }
+
+    fn outlook(&self) -> Outlook {
+        outlook(self.engine, self.options.route.as_ref())
+    }
+
+    fn is_readers_worker(&self) -> bool {
+        self.caller == Caller::Worker && thread::current().id() == self.reader
     }
 
     pub fn report_panic(&self, payload: Payload) {
@@ -112,7 +123,12 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
         let Self { crew, id } = self;
         mem::forget(self);
         let site = crew.site;
-        let mut pace = Pace::new(&site.token);
+        let last_max = Cell::new(None);
+        let is_undisturbed = || {
+            !site.is_readers_worker()
+                && last_max.get().is_some_and(|max| site.outlook().is_calm(max))
+        };
+        let mut pace = Pace::new(&site.token, &is_undisturbed);
         let mut next = crew.with_board(|board| {
             board.arrive();
             Self::claim(board)
@@ -134,8 +150,8 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
                 }
             }
             let timing = pace.end_batch();
-            let outlook =
-                pace.renew_slice().then(|| outlook(site.engine, site.options.route.as_ref()));
+            let outlook = pace.renew_slice().then(|| site.outlook());
+            outlook.as_ref().inspect(|outlook| last_max.set(Some(outlook.max_threads)));
             next = crew.with_board(|board| {
                 board.hand_in(claim, timing);
                 Self::carry_on(site, board, outlook)
@@ -172,7 +188,7 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
         outlook: Option<Outlook>,
     ) -> Next<'a, E> {
         // The reader's worker would be of no use to others.
-        if site.caller == Caller::Worker && thread::current().id() == site.reader {
+        if site.is_readers_worker() {
             return if board.misses_reader() { Self::leave(board) } else { Self::claim(board) };
         }
         let Some(outlook) = outlook else { return Self::claim(board) };

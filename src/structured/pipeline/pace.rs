@@ -5,12 +5,14 @@ use std::time::Duration;
 use crate::base::clock::{Clock, Time};
 use crate::base::sync::MODELLED;
 use crate::base::token::CancelToken;
-use crate::policy::window::SLICE;
+use crate::policy::window::{BATCH, SLICE};
 use crate::task::interrupt;
 
 /// One runner's timekeeping.
 pub(super) struct Pace<'a> {
     token: &'a CancelToken,
+    /// Asked as a slice ends: whether the runner has no reason to go to the board.
+    is_undisturbed: &'a dyn Fn() -> bool,
     /// The latest reading.
     now: Time,
     slice_ends: Time,
@@ -23,10 +25,19 @@ pub(super) struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
-    pub fn new(token: &'a CancelToken) -> Self {
+    pub fn new(token: &'a CancelToken, is_undisturbed: &'a dyn Fn() -> bool) -> Self {
         let now = read_clock(Time::ZERO);
         let slice_ends = now + SLICE;
-        Self { token, now, slice_ends, batch_began: now, calls: 0, stride: 1, countdown: 1 }
+        Self {
+            token,
+            is_undisturbed,
+            now,
+            slice_ends,
+            batch_began: now,
+            calls: 0,
+            stride: 1,
+            countdown: 1,
+        }
     }
 
     pub fn begin_batch(&mut self, stride: usize) {
@@ -44,16 +55,19 @@ impl<'a> Pace<'a> {
     /// Counts the call that it allows.
     #[inline]
     pub fn allows_call(&mut self) -> bool {
-        if self.countdown == 0 {
-            (self.now, self.countdown) = (read_clock(self.now), self.stride);
-            if self.now >= self.slice_ends {
-                return false;
-            }
+        if self.countdown == 0 && !self.has_time() {
+            return false;
         }
         let allows = !self.is_halted();
         self.countdown -= 1;
         self.calls += u32::from(allows);
         allows
+    }
+
+    fn has_time(&mut self) -> bool {
+        (self.now, self.countdown) = (read_clock(self.now), self.stride);
+        self.now < self.batch_began + BATCH
+            && (self.now < self.slice_ends || (self.is_undisturbed)() && self.renew_slice())
     }
 
     /// The batch's calls, and the time that they took.

@@ -57,7 +57,8 @@ where
     let gather_input = |demand| tray.gather(&entry, demand);
     let line = Line { gather_input: &gather_input, stages: &stages, exit };
     let board =
-        Mutex::new(Board::new(line, caller, Window::new(window, budget, stages.len(), max), max));
+        Mutex::new(Board::new(line, caller, Window::new(window, budget, stages.len(), max), max))
+            .into();
     let site =
         Site { engine, options: &options, token, caller, reader: thread::current().id(), board };
     let mut in_hand = None;

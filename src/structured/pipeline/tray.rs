@@ -3,6 +3,8 @@
 //! A call may block for any time. So an idle worker can take the results that came before it, and
 //! the items that come after. Nearly always only its owner locks a tray, which is cheap.
 
+use crossbeam_utils::CachePadded;
+
 use super::link::{Item, Link, Stretch};
 use crate::base::lock::Mutex;
 
@@ -14,7 +16,7 @@ pub(super) enum Demand {
     Relaxed,
 }
 
-pub(super) struct Tray<T, U>(Mutex<Contents<T, U>>);
+pub(super) struct Tray<T, U>(CachePadded<Mutex<Contents<T, U>>>);
 
 struct Contents<T, U> {
     unstarted: Stretch<T>,
@@ -27,7 +29,7 @@ impl<T, U> Tray<T, U> {
     pub fn new(start: u64, unstarted: Stretch<T>, demand: Demand) -> Self {
         let mut results = Stretch::empty(start);
         results.items.reserve(unstarted.items.len() + 1);
-        Self(Mutex::new(Contents { unstarted, results, demand }))
+        Self(Mutex::new(Contents { unstarted, results, demand }).into())
     }
 
     #[inline]
@@ -38,7 +40,7 @@ impl<T, U> Tray<T, U> {
     }
 
     /// `put`, and then gives the next item unless the demand is urgent.
-    #[inline]
+    #[inline(always)]
     pub fn exchange(&self, result: Item<U>) -> Option<Item<T>> {
         let mut contents = self.0.lock_briefly();
         contents.results.items.push_back(result);
