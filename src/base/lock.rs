@@ -68,10 +68,43 @@ impl<T> Mutex<T> {
 
     #[cold]
     fn retry(&self) -> MutexGuard<'_, T> {
-        let retry = |pauses| {
-            spin::pause(pauses);
-            self.try_lock()
-        };
-        [1, 2, 4, 8, 16, 32, 64, 128].into_iter().find_map(retry).unwrap_or_else(|| self.lock())
+        with_back_off(|| self.try_lock()).unwrap_or_else(|| self.lock())
     }
+}
+
+/// A mutex that one thread takes for every item, and others seldom. Since nobody sleeps on it,
+/// letting go is a plain store, which halves its cost.
+#[cfg(not(all(test, any(shiftwork_loom, shiftwork_shuttle))))]
+pub(crate) struct OwnersMutex<T>(::spin::mutex::SpinMutex<T>);
+
+#[cfg(all(test, any(shiftwork_loom, shiftwork_shuttle)))]
+pub(crate) type OwnersMutex<T> = Mutex<T>;
+
+#[cfg(not(all(test, any(shiftwork_loom, shiftwork_shuttle))))]
+impl<T> OwnersMutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(::spin::mutex::SpinMutex::new(value))
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> impl std::ops::DerefMut<Target = T> {
+        self.0.try_lock().unwrap_or_else(|| {
+            loop {
+                match with_back_off(|| self.0.try_lock()) {
+                    Some(guard) => return guard,
+                    // The holder has lost its core, perhaps to this thread.
+                    None => std::thread::sleep(TURN),
+                }
+            }
+        })
+    }
+}
+
+/// Tries for some microseconds, ever less often.
+#[cold]
+fn with_back_off<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    [1, 2, 4, 8, 16, 32, 64, 128].into_iter().find_map(|pauses| {
+        spin::pause(pauses);
+        attempt()
+    })
 }

@@ -6,7 +6,7 @@
 use crossbeam_utils::CachePadded;
 
 use super::link::{Item, Link, Stretch};
-use crate::base::lock::Mutex;
+use crate::base::lock::OwnersMutex;
 
 /// Whether somebody waits for a tray's next result.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +16,7 @@ pub(super) enum Demand {
     Relaxed,
 }
 
-pub(super) struct Tray<T, U>(CachePadded<Mutex<Contents<T, U>>>);
+pub(super) struct Tray<T, U>(CachePadded<OwnersMutex<Contents<T, U>>>);
 
 struct Contents<T, U> {
     unstarted: Stretch<T>,
@@ -29,12 +29,12 @@ impl<T, U> Tray<T, U> {
     pub fn new(start: u64, unstarted: Stretch<T>, demand: Demand) -> Self {
         let mut results = Stretch::empty(start);
         results.items.reserve(unstarted.items.len() + 1);
-        Self(Mutex::new(Contents { unstarted, results, demand }).into())
+        Self(OwnersMutex::new(Contents { unstarted, results, demand }).into())
     }
 
     #[inline]
     pub fn put(&self, result: Item<U>) -> Demand {
-        let mut contents = self.0.lock_briefly();
+        let mut contents = self.0.lock();
         contents.results.items.push_back(result);
         contents.demand
     }
@@ -42,14 +42,14 @@ impl<T, U> Tray<T, U> {
     /// `put`, and then gives the next item unless the demand is urgent.
     #[inline(always)]
     pub fn exchange(&self, result: Item<U>) -> Option<Item<T>> {
-        let mut contents = self.0.lock_briefly();
+        let mut contents = self.0.lock();
         contents.results.items.push_back(result);
         if contents.demand == Demand::Urgent { None } else { contents.unstarted.pop() }
     }
 
     /// Passes the results on. The demand is set in the same step, so no later one can go unnoticed.
     pub fn gather(&self, output: &Link<U>, demand: Demand) {
-        let mut contents = self.0.lock_briefly();
+        let mut contents = self.0.lock();
         contents.demand = demand;
         let results = (!contents.results.items.is_empty()).then(|| contents.results.take());
         drop(contents);
@@ -58,14 +58,14 @@ impl<T, U> Tray<T, U> {
 
     /// Gives back the later half of the unstarted items, or the only one.
     pub fn share(&self, input: &Link<T>) {
-        let mut contents = self.0.lock_briefly();
+        let mut contents = self.0.lock();
         let kept = contents.unstarted.items.len() / 2;
         input.put(contents.unstarted.split_off(kept));
     }
 
     /// Empties the tray for good. Returns the position of the first item that has no result.
     pub fn close(&self, input: &Link<T>, output: &Link<U>) -> u64 {
-        let mut contents = self.0.lock_briefly();
+        let mut contents = self.0.lock();
         input.put(contents.unstarted.take());
         output.put(contents.results.take());
         contents.results.start
