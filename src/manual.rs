@@ -14,8 +14,12 @@ mod follow_up {}
 mod pipelines {}
 #[doc = include_str!("../docs/stopping.md")]
 mod stopping {}
+#[cfg(feature = "tokio")]
 #[doc = include_str!("../docs/async.md")]
 mod asynchronous {}
+#[cfg(all(feature = "test-util", feature = "tokio"))]
+#[doc = include_str!("../docs/testing.md")]
+mod testing {}
 #[cfg(feature = "serde")]
 #[doc = include_str!("../docs/operating.md")]
 mod operating {}
