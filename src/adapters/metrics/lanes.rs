@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use metrics::{Unit, counter, describe_counter, describe_gauge, gauge};
 
-use super::{limit, totals};
+use super::limits::limit;
+use super::totals;
 use crate::base::text::printable;
 use crate::engine::core::Engine;
 use crate::state::stats::LaneStats;

@@ -1,6 +1,7 @@
 //! Gauges, counters and histograms for the `metrics` facade, named after OpenTelemetry's executor convention.
 
 mod lanes;
+mod limits;
 mod totals;
 
 use std::collections::BTreeMap;
@@ -11,17 +12,13 @@ use metrics::{
     Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
 };
 
+use self::limits::limit;
 use crate::base::text::printable;
 use crate::pool::{Builder, PoolHandle};
 
 /// The counters of all the pools ever published under each name. They are kept here, and not sent
 /// as increments, so that every recorder gets the whole count.
 static TOTALS: Mutex<BTreeMap<String, Vec<u64>>> = Mutex::new(BTreeMap::new());
-
-/// A limit that is too large to reach stands for none, and would flatten a graph.
-fn limit(most: usize) -> f64 {
-    if most < i32::MAX as usize { most as f64 } else { f64::INFINITY }
-}
 
 impl PoolHandle {
     /// Writes the pool's gauges and counters to the `metrics` recorder, labelled `pool`.

@@ -6,6 +6,7 @@
 //! CPU times, where there are any, only set a ceiling: they cannot see a saturated database.
 
 mod ceiling;
+mod sample;
 #[cfg(test)]
 mod simulation;
 mod window;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use ceiling::Ceiling;
 pub(crate) use ceiling::CpuUse;
+pub(crate) use sample::Sample;
 use window::{Rate, Window};
 
 const BUSY_TICK: Duration = Duration::from_millis(10);
@@ -30,18 +32,6 @@ const STALL: Duration = Duration::from_millis(100);
 const STEPS: [f64; 3] = [1.25, 1.5, 2.0];
 /// More threads are worth having if each 1% more of them brings this many percent more throughput.
 const WORTH: f64 = 0.25;
-
-/// What the pool looks like at one moment.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sample {
-    pub at: Instant,
-    /// Tasks that have ever ended.
-    pub finished: u64,
-    pub busy: usize,
-    /// Whether work is waiting for a thread, or has just been turned away.
-    pub pressed: bool,
-    pub cpu: Option<CpuUse>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Direction {

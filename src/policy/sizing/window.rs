@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Sample;
+use super::sample::Sample;
 
 const SHORTEST: Duration = Duration::from_millis(40);
 const THOROUGH: Duration = Duration::from_millis(200);
