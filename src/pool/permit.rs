@@ -1,5 +1,6 @@
 //! Taking room first, and making the task afterwards.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
@@ -159,6 +160,10 @@ impl Future for Reserve {
         Poll::Pending
     }
 }
+
+// The outcome is only ever moved out whole.
+impl UnwindSafe for Reserve {}
+impl RefUnwindSafe for Reserve {}
 
 impl Drop for Reserve {
     fn drop(&mut self) {

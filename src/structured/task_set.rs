@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
@@ -182,6 +183,10 @@ impl<T> Iterator for TaskSet<T> {
         (self.len(), Some(self.len()))
     }
 }
+
+// As its handles are.
+impl<T> UnwindSafe for TaskSet<T> {}
+impl<T> RefUnwindSafe for TaskSet<T> {}
 
 impl<T> Default for TaskSet<T> {
     fn default() -> Self {

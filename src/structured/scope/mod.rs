@@ -8,6 +8,7 @@ mod misuse;
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -130,6 +131,9 @@ impl<'scope> Scope<'scope, '_> {
         self.launch(self.options.clone(), task, when_full).on_drop(OnDrop::Detach)
     }
 }
+
+// As `std::thread::Scope` is. Its options never change, and no panic leaves its list half changed.
+impl RefUnwindSafe for Scope<'_, '_> {}
 
 impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
