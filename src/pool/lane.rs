@@ -251,11 +251,21 @@ macro_rules! operations {
         ///
         /// # Panics
         ///
-        /// On one of the pool's own workers.
+        /// As [`PoolHandle::wait_idle`].
         #[track_caller]
         pub fn wait_idle(&self) {
+            self.wait_idle_timeout(Duration::MAX);
+        }
+
+        /// [`wait_idle`](Self::wait_idle) for up to `timeout`. Returns whether the lane came to rest.
+        ///
+        /// # Panics
+        ///
+        /// As `wait_idle`.
+        #[track_caller]
+        pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
             let (engine, id) = (&self.share.pool.engine, self.share.link.id);
-            shutdown::wait_idle(engine, Duration::MAX, || lanes::watch_for_rest(engine, id));
+            shutdown::wait_idle(engine, timeout, || lanes::watch_for_rest(engine, id))
         }
 
         /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
