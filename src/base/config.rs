@@ -74,8 +74,9 @@ pub enum Overflow {
     /// Throw the new task out. Its handle resolves as `Discarded`.
     Discard,
     /// Throw out the oldest queued task of the lowest priority, or the new one if it ranks lower still.
+    /// Timers, dependants and the tasks of scopes, maps, batches and pipelines are never thrown out.
     DiscardOldest,
-    /// Wait for room, in arrival order. The pool's own workers run the task instead of waiting.
+    /// Wait for room, by priority and then in arrival order. The pool's own workers run the task instead.
     Block,
 }
 

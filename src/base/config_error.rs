@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-/// Settings that contradict each other. The message names the fields and the cure.
+/// A pool's or a lane's settings were refused. The message names the fields and the cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError(Fault);
 

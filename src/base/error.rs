@@ -12,7 +12,7 @@ use super::contain::{self, Contained, Payload};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// Every thread was busy and the queue was full.
+    /// There was no room: no thread could take the task, and its pool's, lane's or key's queue was full.
     Saturated,
     /// The pool was shut down.
     ShutDown,

@@ -30,7 +30,7 @@ pub struct Dump {
     pub lanes: Vec<LaneDump>,
     /// The first few queued tasks, in the order of service within each lane and key.
     pub next_queued: Vec<TaskDump>,
-    /// Submitters, and timers that are due, waiting for room.
+    /// As [`Stats::waiting`].
     pub waiting: usize,
     /// Permits held.
     pub permits: usize,
@@ -65,7 +65,7 @@ pub struct WorkerDump {
     /// What it was doing.
     pub activity: Activity,
     /// The task that it was running, followed by any that it was running from inside that one.
-    /// Without timings, a task that has no options is not listed.
+    /// Without timings, a task that has no options may be left out.
     pub tasks: Vec<TaskDump>,
 }
 

@@ -52,7 +52,9 @@ pub struct After<'pool, I> {
 }
 
 impl<I: Inputs> After<'_, I> {
-    /// Accepts `task` now, to run after the inputs. It never blocks, and a refusal goes to the handle.
+    /// Accepts `task` now, to run after the inputs. It never blocks.
+    ///
+    /// A refusal goes to the handle, as `ShutDown` or `SpawnFailed`.
     pub fn submit<F, U>(self, task: F) -> TaskHandle<U>
     where
         F: FnOnce(I::Values) -> U + Send + 'static,
@@ -71,6 +73,7 @@ impl<I> fmt::Debug for After<'_, I> {
 
 impl<T: 'static> TaskHandle<T> {
     /// Runs `task` on this one's value: [`after`](PoolHandle::after), in the same pool, with no lane or option.
+    /// If this one fails, `task` resolves unrun as [`InputFailed`](crate::ErrorKind::InputFailed).
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
@@ -88,7 +91,7 @@ impl<T: 'static> TaskHandle<T> {
     }
 
     /// [`then_submit`](Self::then_submit), but `task` runs however this one ends, and is given its result.
-    /// Only its own pool can stop it, by a shutdown or a lack of threads.
+    /// It goes unrun only if it is cancelled, or if the pool refuses it, is stopped or cannot start a thread.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);

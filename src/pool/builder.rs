@@ -97,6 +97,8 @@ impl Builder {
     }
 
     /// The most tasks that may wait for a thread; 0 hands tasks straight to threads. Default: unbounded.
+    ///
+    /// It bounds each [lane](crate::PoolHandle::lane) separately, unless that has a capacity of its own.
     pub fn queue_capacity(mut self, tasks: usize) -> Self {
         self.config.queue_capacity = Some(tasks);
         self
@@ -125,7 +127,7 @@ impl Builder {
     ///
     /// Shedding begins once the oldest task's wait has stayed above the target for 100 ms (or the
     /// target, if longer), and ends when none has outwaited it for as long. A shed task resolves
-    /// as `Shed`. Scoped, map, batch and scheduled tasks are never shed.
+    /// as `Shed`. Timers, dependants and the tasks of scopes, maps, batches and pipelines are never shed.
     pub fn shed_delay(mut self, target: Duration) -> Self {
         self.config.shed_delay = Some(target);
         self
@@ -153,7 +155,7 @@ impl Builder {
     /// let pool = shiftwork::ThreadPool::builder()
     ///     .spawner(|builder, work| {
     ///         builder.spawn(move || {
-    ///             // pin the thread, or enter a runtime
+    ///             // pin the thread, or set its priority
     ///             work()
     ///         })
     ///     })

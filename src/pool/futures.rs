@@ -30,6 +30,10 @@ impl PoolHandle {
     /// assert!(!manifest.is_empty());
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never started, as after a shutdown. [`TaskError::kind`] tells which.
     #[track_caller]
     pub fn run<F, T>(&self, task: F) -> Run<F, T>
     where
@@ -50,6 +54,8 @@ impl PoolHandle {
     }
 
     /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
+    ///
+    /// One of the pool's own tasks that blocks on it waits for itself, for ever.
     pub fn idle(&self) -> Idle {
         Idle::new(self.engine.clone(), None)
     }

@@ -53,8 +53,8 @@ impl PoolHandle {
         self.clone()
     }
 
-    /// A reference that keeps neither the pool running nor its memory alive. A hook that needs its
-    /// own pool should hold one of these, since a handle there would never be dropped.
+    /// A reference that does not count as a handle. A hook that needs its own pool should hold one
+    /// of these, since a handle there would never be dropped.
     pub fn downgrade(&self) -> WeakPoolHandle {
         WeakPoolHandle(self.engine.weak())
     }
@@ -108,7 +108,8 @@ impl PoolHandle {
     ///
     /// # Errors
     ///
-    /// As [`Builder::build`](crate::Builder::build). Nothing changes then.
+    /// As [`Builder::build`](crate::Builder::build), or if max is not above the lanes'
+    /// [reserves](crate::LaneBuilder::reserved_threads). Nothing changes then.
     pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
         settings::reconfigure(&self.engine, edit)
     }
@@ -143,7 +144,7 @@ impl PoolHandle {
     ///
     /// # Panics
     ///
-    /// On one of the pool's own workers, which would wait for itself.
+    /// On one of the pool's own workers or in its spawner, where it would wait for itself.
     #[track_caller]
     pub fn wait_idle(&self) {
         self.wait_idle_timeout(Duration::MAX);
@@ -192,10 +193,10 @@ impl PoolHandle {
     }
 
     /// Refuses new tasks, [interrupts](crate::interrupt) running ones, and returns the queued ones
-    /// in queue order. It does not wait.
+    /// in queue order within each lane and key. It does not wait.
     ///
-    /// Queued tasks of scopes, maps and batches are not returned: they resolve as `ShutDown`,
-    /// as do timers and dependants that are not yet queued.
+    /// Queued tasks of scopes, maps, batches and pipelines are not returned: they resolve as
+    /// `ShutDown`, as do timers and dependants that are not yet queued.
     pub fn shutdown_now(&self) -> Vec<Job> {
         shutdown::shutdown_now(&self.engine)
     }

@@ -71,7 +71,7 @@ impl Drop for Share {
 /// ```
 /// let pool = shiftwork::ThreadPool::fixed(4);
 /// let flush = pool.lane("flush").reserved_threads(1).build()?;
-/// assert_eq!(flush.submit(|| "starts at once, however busy the rest")?.join()?.len(), 37);
+/// flush.submit(|| println!("starts at once, however busy the rest"))?.join()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]

@@ -17,8 +17,8 @@ use crate::task::handle::TaskHandle;
 use crate::task::label::{Kind, Options};
 
 impl PoolHandle {
-    /// Waits, by priority and then in arrival order, for one unit of room. Use it to take a message from a socket or
-    /// broker only when the pool can have it.
+    /// Waits, by priority and then in arrival order, for one unit of room. Use it to take a message
+    /// from a socket or broker only when the pool can have it.
     ///
     /// The future begins to wait on its first poll, and dropping it passes its place on.
     /// It resolves as `ShutDown` after a shutdown.

@@ -20,7 +20,8 @@ impl PoolHandle {
     /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
     ///
     /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
-    /// A closure of up to 640 bytes needs no allocation.
+    /// A closure of up to 80 words (640 bytes on a 64-bit target) is held in the queue itself,
+    /// with or without options. One that is larger, or more aligned than a word, is boxed.
     ///
     /// # Errors
     ///
@@ -118,7 +119,8 @@ impl PoolHandle {
     }
 }
 
-/// One submission's options. Start from [`PoolHandle::task`].
+/// The options of one task, or of each task of a scope, map, batch, pipeline, series or service.
+/// Start from [`PoolHandle::task`], [`Lane::task`](crate::Lane::task) or [`KeyedLane::key`](crate::KeyedLane::key).
 ///
 /// ```
 /// let pool = shiftwork::ThreadPool::single();
@@ -134,7 +136,7 @@ pub struct TaskBuilder<'pool> {
 }
 
 impl TaskBuilder<'_> {
-    /// Names the task, for hooks and for messages.
+    /// Names the task, for hooks, dumps and messages.
     #[inline]
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.options.label.name = Some(Name::new(&name.into()));
@@ -142,7 +144,7 @@ impl TaskBuilder<'_> {
     }
 
     /// Queued tasks start highest priority first, and in order within one. Default: 0.
-    /// A running task is never preempted.
+    /// A priority counts only within a lane or key, and a running task is never preempted.
     #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.label.class.priority = priority;
@@ -152,8 +154,8 @@ impl TaskBuilder<'_> {
     /// If the task has not started within `allowed`, it resolves as `Expired` and frees its place,
     /// even while every worker is blocked.
     ///
-    /// The time runs from the call that submits, any wait for room included; for a timer or a dependant, from
-    /// when it is due. It needs the timer's thread, so the call can fail as `SpawnFailed`.
+    /// The time runs from the call that submits, any wait for room included; for a timer or a
+    /// dependant, from when it is due. It needs the timer's thread, so the call can fail as `SpawnFailed`.
     #[inline]
     pub fn start_within(mut self, allowed: Duration) -> Self {
         self.options.start_within = Some(allowed);
@@ -162,8 +164,8 @@ impl TaskBuilder<'_> {
 
     /// Ties the task, timer or series to `token`, whose cancellation then [cancels](TaskHandle::cancel) it.
     ///
-    /// Under a token that is cancelled already, or while it waits for room, a task is accepted and
-    /// resolves as `Cancelled`. A task has one token: a later call replaces it.
+    /// If the token is cancelled before the call, or while that waits for room, the task is accepted
+    /// and resolves as `Cancelled`. A task has one token: a later call replaces it.
     pub fn cancel_with(mut self, token: &CancelToken) -> Self {
         self.options.token = Some(token.clone());
         self

@@ -13,7 +13,8 @@ use crate::base::event::Event;
 pub enum RunState {
     /// It accepts tasks.
     Running,
-    /// It refuses new tasks, and finishes those that it accepted.
+    /// It refuses new tasks, and finishes those that it accepted. After
+    /// [`wind_down`](crate::PoolHandle::wind_down), its own tasks may still submit.
     Shutdown,
     /// It has given up its queue and interrupted its running tasks.
     Stop,

@@ -30,7 +30,7 @@ pub struct Stats {
     pub active: usize,
     /// Tasks that use the queue's capacity.
     pub queued: usize,
-    /// Calls, and timers that are due, waiting for room.
+    /// Calls, and timers and dependants that are due, waiting for room.
     pub waiting: usize,
     /// Tasks that the pool took on.
     pub accepted: u64,
@@ -97,7 +97,7 @@ pub struct LaneStats {
     pub active: usize,
     /// Tasks that use the lane's capacity, those held back by a limit or a pause included.
     pub queued: usize,
-    /// Calls, and timers that are due, waiting for room.
+    /// Calls, and timers and dependants that are due, waiting for room.
     pub waiting: usize,
     /// Keys that a task, timer, waiter or permit uses.
     pub keys: usize,

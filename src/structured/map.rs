@@ -125,7 +125,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     /// Default: twice the pool's max, and at most 256.
     ///
     /// The window is filled before each result is yielded. A wider one rides out uneven items and
-    /// lets results be taken in batches, which matters for items shorter than about 100 µs.
+    /// lets results be taken in batches, which matters for short items.
     ///
     /// # Panics
     ///

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::base::locals::{self, Owner};
 
 /// One value for each thread, such as a connection or a buffer. `T` need not be `Send`.
+/// `E` is the error of an initialiser that [can fail](Self::try_new).
 ///
 /// A value is made on its thread at first use, and dropped on that thread: on a worker, after
 /// `on_thread_stop` and before the pool terminates. Clones share their values. Once every clone is

@@ -52,13 +52,17 @@ impl<T> TaskHandle<T> {
 
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
     ///
-    /// On a worker of the same pool, a task that is still queued runs here and now (a timer, once due), so parents
-    /// that wait for their children cannot deadlock the pool. So do a [dependant](crate::PoolHandle::after)'s inputs, and
-    /// the tasks ahead of it in a sequence. No other task is ever run.
+    /// On a worker of the same pool, a task that is still queued runs here and now (a timer, once
+    /// due), so parents that wait for their children cannot deadlock the pool. So do the tasks ahead
+    /// of it in a sequence, and a [dependant](crate::PoolHandle::after)'s inputs. No other task is ever run.
     ///
     /// # Errors
     ///
     /// If the task panicked or never started. [`TaskError::kind`] tells which.
+    ///
+    /// # Panics
+    ///
+    /// If awaiting the handle has already given the result.
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
             joiner::join(self.header(), &*self.home);
@@ -71,6 +75,10 @@ impl<T> TaskHandle<T> {
     /// # Errors
     ///
     /// The handle itself, if the task has not ended.
+    ///
+    /// # Panics
+    ///
+    /// As [`join`](Self::join).
     pub fn try_join(self) -> Result<Result<T, TaskError>, Self> {
         if self.is_finished() { Ok(self.join()) } else { Err(self) }
     }

@@ -136,7 +136,8 @@ impl<'pool> TaskBuilder<'pool> {
 /// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
 ///
 /// Runs never overlap. Each is a [scheduled](PoolHandle::schedule) task, with its own hooks and counts.
-/// Runs wait for a worker like any task, so a heartbeat needs a pool of its own.
+/// Runs wait for a worker like any task, so a heartbeat needs a pool of its own, or a lane with a
+/// [reserved thread](crate::LaneBuilder::reserved_threads).
 ///
 /// With the feature `tracing`, a series keeps the span that it was started in open until it ends.
 /// `pool.task().span(..)` chooses another, or none.
@@ -254,7 +255,8 @@ impl PeriodicHandle {
         self.series.cancel()
     }
 
-    /// [`cancel`](Self::cancel) without the interrupt: a run in progress finishes undisturbed.
+    /// [`cancel`](Self::cancel) without the interrupt: a run in progress finishes undisturbed,
+    /// and still gives `Requested`.
     pub fn stop(&self) -> Cancel {
         self.series.stop()
     }

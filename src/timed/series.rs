@@ -39,7 +39,7 @@ pub enum AfterPanic {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SeriesEnd {
-    /// Its handle or its token cancelled it.
+    /// Its handle stopped or cancelled it, or its token was cancelled.
     Cancelled,
     /// Its task returned [`ControlFlow::Break`], or `None` to [`repeat`](crate::PoolHandle::repeat).
     Finished,

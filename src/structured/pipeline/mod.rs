@@ -28,6 +28,9 @@ impl PoolHandle {
     /// Unlike a [`map`](Self::map), it runs by itself: no item waits for later input, small items go
     /// in batches, and the first failure ends it at once. It makes way for the pool's other work.
     ///
+    /// Every stage returns a `Result` with the same error type, which must be `From<TaskError>`.
+    /// The last gives `()`, and then [`run`](Stages::run) starts the work.
+    ///
     /// ```
     /// use shiftwork::{TaskError, ThreadPool};
     ///

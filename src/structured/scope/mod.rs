@@ -46,7 +46,8 @@ impl PoolHandle {
     ///
     /// # Errors
     ///
-    /// If a task that nobody joined or cancelled did not complete: the error of the first submitted.
+    /// If a task did not complete, and was neither joined nor cancelled by its handle: the error of
+    /// the first submitted.
     /// An `Err` that a task returns is a result like any other, and is dropped unless joined.
     ///
     /// # Panics
@@ -65,7 +66,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// If a task that nobody joined or cancelled did not complete.
+    /// As `PoolHandle::scope`. So it is `Cancelled` if a token, or a lane's `cancel_all`, kept an
+    /// unjoined task from starting.
     ///
     /// # Panics
     ///
