@@ -39,7 +39,7 @@
 //!
 //! All are off by default.
 //!
-//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run` and `reserve` spend tokio's cooperative budget.
+//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run`, `try_run` and `reserve` spend tokio's cooperative budget.
 //! - `futures`: `TaskSet::into_stream`.
 //! - `test-util`: `testing::ManualClock`, a clock that tests move by hand.
 //! - `tracing`: a task runs inside its submitter's span, and rejections, panics, failed spawns and resizes are events.

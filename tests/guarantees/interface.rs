@@ -28,6 +28,7 @@ const _: () = {
     error::<InvokeAnyError<String>>();
     const fn unwinds<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
     unwinds::<(ThreadPool, PoolHandle, TaskHandle<Unshared>)>();
+    unwinds::<(TaskSet<Unshared>, Reserve, &Scope)>();
     error::<TaskError>();
     error::<Rejected<Unshared>>();
     error::<ConfigError>();

@@ -91,7 +91,11 @@ pub(super) fn whole<T: FromStr + fmt::Display>(text: &str, most: T) -> Result<T,
 }
 
 pub(super) fn count(text: &str) -> Result<usize, String> {
-    whole(text, usize::MAX)
+    match text.parse() {
+        // A 64-bit program writes this for "no limit", and a 32-bit one must read it so.
+        Ok(u64::MAX) => Ok(usize::MAX),
+        _ => whole(text, usize::MAX),
+    }
 }
 
 pub(super) fn capacity(text: &str) -> Result<Option<usize>, String> {

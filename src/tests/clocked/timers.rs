@@ -116,7 +116,8 @@ watched!(
 
     fn a_timer_thread_that_cannot_start_gives_the_closure_back() {
         let mut builder = ThreadPool::builder();
-        builder.setup.timer_stack = Some(usize::MAX / 4);
+        // More than the address space has, with 64 bits or with 32.
+        builder.setup.timer_stack = Some(usize::try_from(1u64 << 61).unwrap_or(0xff00_0000));
         let pool = builder.build().unwrap();
         let rejected = pool.schedule(HOUR, || 7).unwrap_err();
         assert!(rejected.kind() == SpawnFailed && std::error::Error::source(&rejected).is_some());

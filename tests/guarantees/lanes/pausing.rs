@@ -33,6 +33,15 @@ watched!(
         assert_eq!(failure(pool.submit(move || lane.wait_idle()).unwrap().join()), Panicked);
     }
 
+    fn a_timed_wait_says_whether_the_lane_came_to_rest() {
+        let pool = ThreadPool::fixed(2);
+        let (lane, keyed) = (sequence(&pool), pool.lane("keyed").build_keyed::<u8>().unwrap());
+        let gates = [occupy(lane.task()), occupy(keyed.key(1))];
+        assert!(!lane.wait_idle_timeout(MS) && !keyed.wait_idle_timeout(MS));
+        drop(gates);
+        assert!(lane.wait_idle_timeout(HOUR) && keyed.wait_idle_timeout(HOUR));
+    }
+
     fn dropping_the_last_clone_resumes_it_though_a_future_and_a_timer_remain() {
         let pool = ThreadPool::single();
         let lane = paused(&pool);
