@@ -225,6 +225,10 @@ impl Execution {
         }
     }
 
+    pub fn has_dependants(&self) -> bool {
+        self.cell.as_ref().is_some_and(|cell| cell.header().done.is_followed())
+    }
+
     /// The time at which the task ended, if that is as good as now.
     #[inline(always)]
     pub fn clock_reading(&self) -> Option<Time> {

@@ -167,6 +167,10 @@ impl<'a> Worker<'a> {
     fn take_stock(&mut self) -> Step {
         let engine = self.engine;
         let mut state = engine.locked(engine.mutex().try_lock().unwrap_or_else(|| {
+            // In a graph, every task ends here, and so the workers are tight loops too.
+            if self.execution.has_dependants() {
+                return engine.mutex().lock_in_turn();
+            }
             if self.streak >= STREAM {
                 spin::pause_for(GATHER);
             }

@@ -92,7 +92,7 @@ pub fn memory_left(keys: usize, at_once: usize) -> Vec<f64> {
             keyed.lane.resume();
         });
     }
-    // Workers free what they hold on their way to sleep.
-    thread::sleep(Duration::from_millis(50));
+    // Idle workers free what they kept for the burst, which takes the allocator a while.
+    thread::sleep(Duration::from_secs(1));
     vec![heap::bytes().max(0.0) / 1024.0, keyed.lane.stats().keys as f64]
 }
