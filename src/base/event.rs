@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::clock::{self, Clock, Time};
 use super::contain::{contain, dispose};
-use super::lock::Mutex;
+use super::lock::{self, Mutex};
 use super::parker::Parker;
 use super::spin;
 use super::sync::{AtomicU8, Ordering};
@@ -192,6 +192,7 @@ impl Event {
         if self.is_set() || clock.has_passed(deadline) {
             return self.is_set();
         }
+        lock::forget_collisions();
         spin::briefly(|| self.is_set()) || wait_for_any(&[self], clock, deadline)
     }
 }

@@ -30,3 +30,4 @@ pub(crate) mod text;
 mod time;
 pub(crate) mod token;
 pub(crate) mod trace;
+pub(crate) mod yielding;

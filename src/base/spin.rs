@@ -4,29 +4,30 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::sync::{MODELLED, per_thread};
+use super::yielding;
 
 /// About one sleep and wake-up. Any shorter, and two sleeping partners could never find each other awake.
 const LIMIT: Duration = Duration::from_micros(50);
 /// The most waits that go by without a try, which bounds the waste at `LIMIT / MAX_SKIP` a wait.
 const MAX_SKIP: u16 = 512;
 
-/// How a way of waiting has lately turned out. Misses make tries rare, and a hit brings them back.
+/// How a thread's spins have lately turned out. Misses make tries rare, and a hit brings them back.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Odds {
+struct Odds {
     skip: u16,
     penalty: u16,
 }
 
 impl Odds {
-    pub const FRESH: Self = Self { skip: 0, penalty: 0 };
+    const FRESH: Self = Self { skip: 0, penalty: 0 };
 
-    pub fn is_worth_a_try(&mut self) -> bool {
+    fn is_worth_a_try(&mut self) -> bool {
         let skipped = self.skip.checked_sub(1);
         self.skip = skipped.unwrap_or(0);
         skipped.is_none()
     }
 
-    pub fn record(&mut self, hit: bool) {
+    fn record(&mut self, hit: bool) {
         *self = if hit {
             Self { skip: 0, penalty: self.penalty / 2 }
         } else {
@@ -59,10 +60,13 @@ pub(crate) fn pause(rounds: u32) {
     (0..rounds).for_each(|_| std::hint::spin_loop());
 }
 
-pub(crate) fn pause_for(time: Duration) {
+/// Lets other threads get on for some microseconds, on this core too if yielding is allowed.
+pub(crate) fn stand_aside(time: Duration) {
     let start = Instant::now();
-    while !MODELLED && start.elapsed() < time {
-        pause(4);
+    if !MODELLED && !yielding::try_for(time) {
+        while start.elapsed() < time {
+            pause(4);
+        }
     }
 }
 

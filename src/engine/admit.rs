@@ -10,9 +10,10 @@ use crate::base::config::Overflow;
 use crate::base::error::{ErrorKind, TaskError};
 use crate::base::flow::{self, FlowId, Holding};
 use crate::base::token::CancelToken;
-use crate::base::{spin, stack};
+use crate::base::{spin, stack, yielding};
 use crate::policy::admission::Admission;
 use crate::policy::dispatch::Leave;
+use crate::queue::LONG_QUEUE;
 use crate::state::effects::Dropper;
 use crate::state::lanes::Claims;
 use crate::state::lifecycle::RunState;
@@ -29,9 +30,8 @@ use crate::task::route::Route;
 /// At this depth the next is queued, past the capacity.
 const LONGEST_RELAY: usize = 1_024;
 
-/// A queue that takes the workers some microseconds to drain, however small its tasks.
-const LONG_QUEUE: usize = 256;
-/// How long a submitter that finds such a queue full lets it drain before it looks again.
+/// How long a submitter that finds the queue full lets it drain, for each task in it and at most.
+const DRAIN_EACH: Duration = Duration::from_nanos(128);
 const STAND_ASIDE: Duration = Duration::from_micros(8);
 
 /// What a call does when the pool has no room.
@@ -210,11 +210,10 @@ impl<'a> Submission<'a> {
         let ticket = Ticket::new();
         let waiter = Waiter::Caller(task, ticket.clone(), Origin::of_caller(engine.id));
         let turn = state.backlog.add_waiter(flow, waiter);
-        let is_long = state.backlog.len_of(flow) >= LONG_QUEUE;
+        let queued = state.backlog.len_of(flow);
         drop(state);
-        if is_long && deadline == Time::NEVER {
-            // Coming back for each place as it frees would keep the head from being lent.
-            spin::pause_for(STAND_ASIDE);
+        if deadline == Time::NEVER {
+            let_queue_drain(queued);
         }
         if !ticket.decided().wait_until(deadline) {
             // Whether the timeout or a decision came first is settled under the lock.
@@ -278,5 +277,18 @@ impl<'a> Submission<'a> {
         let job = cancel::into_job(self.engine, &mut state, from, victim, ErrorKind::Discarded);
         drop(state);
         self.engine.setup.hooks.discarded(self.engine.id, job);
+    }
+}
+
+/// Stays away for about as long as tiny tasks would take to leave a full queue.
+///
+/// Coming back for each place as it frees would keep the head from being lent.
+fn let_queue_drain(queued: usize) {
+    let time = DRAIN_EACH.saturating_mul(queued.try_into().unwrap_or(u32::MAX)).min(STAND_ASIDE);
+    if queued >= LONG_QUEUE {
+        spin::stand_aside(time);
+    } else if queued > 0 {
+        // On crowded cores, spinning for so few would cost more than it saves.
+        yielding::try_for(time);
     }
 }

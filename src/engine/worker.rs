@@ -14,9 +14,10 @@ use crate::base::event::Event;
 use crate::base::flow::FlowId;
 use crate::base::locals;
 use crate::base::parker::Parker;
-use crate::base::spin::{self, Odds};
 use crate::base::sync::MODELLED;
+use crate::base::{spin, yielding};
 use crate::policy::retirement;
+use crate::queue::LONG_QUEUE;
 use crate::state::pool::{State, Sweep};
 use crate::state::workers::Assignment;
 use crate::state::workers::Phase;
@@ -25,12 +26,8 @@ use crate::task::surroundings;
 
 /// So many tasks in a row are a burst, which is likely to go on after a gap in the queue.
 const BURST: u64 = if MODELLED { 2 } else { 4 };
-/// How long a worker spins in such a gap. A wake-up would cost the submitter about as much.
-const LINGER: Duration = Duration::from_micros(4);
-/// How long it sleeps there instead, while that pays. The submitter may need this very core.
-const NAP: Duration = Duration::from_micros(20);
-/// A nap has paid if it was followed by so many tasks in a row.
-const FLOOD: u64 = 256;
+/// How long a worker stays awake in such a gap. A wake-up would cost the submitter about as much.
+const LINGER: Duration = Duration::from_micros(6);
 /// After so many tasks in a row, a busy pool lock means that a submitter is in a tight loop.
 const STREAM: u64 = 16;
 /// How long a worker then lets tasks gather. Coming back for a handful would stall the submitter.
@@ -58,9 +55,10 @@ pub(super) struct Worker<'a> {
     /// Whether it has run a task since it last slept.
     is_warm: bool,
     is_hooked: bool,
-    naps: Odds,
-    /// Whether its last rest was a nap.
-    has_napped: bool,
+    /// Whether the queue had room for tasks to gather, at its last look.
+    is_queue_long: bool,
+    /// Whether another worker was awake when it ran out of tasks.
+    has_company: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -74,8 +72,8 @@ impl<'a> Worker<'a> {
             streak: 0,
             is_warm: false,
             is_hooked: engine.setup.hooks.watch_tasks(),
-            naps: Odds::FRESH,
-            has_napped: false,
+            is_queue_long: true,
+            has_company: false,
         }
     }
 
@@ -106,7 +104,7 @@ impl<'a> Worker<'a> {
                     continue;
                 }
                 Step::LookAgain => {}
-                Step::Linger => self.linger(),
+                Step::Linger => spin::stand_aside(LINGER),
                 Step::Sleep(deadline) => self.sleep(deadline),
                 Step::Exit => return,
             }
@@ -171,12 +169,13 @@ impl<'a> Worker<'a> {
             if self.execution.has_dependants() {
                 return engine.mutex().lock_in_turn();
             }
-            if self.streak >= STREAM {
-                spin::pause_for(GATHER);
+            if self.streak >= STREAM && self.is_queue_long {
+                spin::stand_aside(GATHER);
             }
             engine.mutex().lock_briefly()
         }));
         let (now, leaving) = (Now::exactly(&engine.setup.clock), state.dependants.leaving());
+        self.is_queue_long = state.config().queue_capacity.is_none_or(|most| most >= LONG_QUEUE);
         let resolved = self.execution.finish(&mut state, Runner::Worker, &now);
         let step = if resolved.has_wakers() || state.dependants.leaving() > leaving {
             // Wakers and failed dependants' destructors may be slow, so they run while no task depends on this worker.
@@ -261,9 +260,6 @@ impl<'a> Worker<'a> {
     fn find_none(&mut self, state: &mut State, now: &Now) -> Step {
         let streak = std::mem::take(&mut self.streak);
         self.is_warm |= streak > 0;
-        if std::mem::take(&mut self.has_napped) {
-            self.naps.record(streak >= FLOOD);
-        }
         state.fire_timers(now);
         let retirement = self.retirement(state, now);
         if state.has_surplus() || now.has_reached(retirement) {
@@ -274,6 +270,7 @@ impl<'a> Worker<'a> {
             return Step::Linger;
         }
         state.workers.enter(self.id, Phase::Idle);
+        self.has_company = state.workers.occupied() > 0 || state.workers.has_searcher();
         self.sleep_until(retirement, state, now)
     }
 
@@ -303,17 +300,13 @@ impl<'a> Worker<'a> {
         Step::Exit
     }
 
-    fn linger(&mut self) {
-        self.has_napped = !MODELLED && self.naps.is_worth_a_try();
-        if self.has_napped {
-            self.parker.park(Some(NAP));
-        } else {
-            spin::pause_for(LINGER);
-        }
-    }
-
     fn sleep(&mut self, deadline: Time) {
-        if std::mem::take(&mut self.is_warm) && spin::briefly(|| self.parker.is_notified()) {
+        let is_warm = std::mem::take(&mut self.is_warm);
+        if is_warm && self.has_company {
+            // A thread that this one has preempted would otherwise wait for the spin to end.
+            yielding::try_for(Duration::ZERO);
+        }
+        if is_warm && spin::briefly(|| self.parker.is_notified()) {
             self.parker.park(None);
         } else {
             self.engine.setup.clock.park(self.parker, deadline);

@@ -11,3 +11,6 @@ pub(crate) use heap::{Heap, Indexed};
 pub(crate) use ranked::{Loan, Position, RankedQueue};
 pub(crate) use spares::Spares;
 pub(crate) use watchlist::Watchlist;
+
+/// A queue that takes the workers some microseconds to drain, however small its tasks.
+pub(crate) const LONG_QUEUE: usize = 256;

@@ -447,7 +447,6 @@ impl State {
 
     pub fn note_saturation(&mut self, flow: FlowId) {
         self.count(flow, Count::Saturated);
-        self.workers.hurry_searcher(&mut self.effects);
         let vacant = self.config.max_threads.saturating_sub(self.workers.occupied());
         let load = || self.backlog.lanes.load(flow, vacant, Claims::Respected);
         if self.is_adaptive() && (!self.is_shared() || load().openings + load().lane.ready > 0) {

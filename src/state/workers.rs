@@ -307,11 +307,6 @@ impl Workers {
         effects.push(Effect::Unpark(self.table[id].parker.clone()));
     }
 
-    /// Cuts short any nap that the searcher is taking.
-    pub fn hurry_searcher(&self, effects: &mut Effects) {
-        self.searcher.inspect(|&id| self.unpark(id, effects));
-    }
-
     /// Makes each sleeper work out its deadline again.
     pub fn unpark_idle(&self, effects: &mut Effects) {
         self.idle.iter().for_each(|&id| self.unpark(id, effects));
