@@ -4,15 +4,15 @@ use std::cell::Cell;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
+use super::spin;
 use super::sync::{MODELLED, MutexGuard, RawMutex, per_thread};
-use super::{spin, yielding};
 
 /// Two collisions this close together mean that another thread is in a tight loop on the lock.
 const CROWDED: Duration = Duration::from_micros(3);
 
 /// So many of those in a row, and the loser stays away.
 const LOSSES: u32 = 2;
-/// For how long. It yields or sleeps, so that a winner which has lost its core gets this one.
+/// For how long. It sleeps, so that a winner which has lost its core gets this one.
 const TURN: Duration = Duration::from_micros(20);
 
 per_thread! {
@@ -64,7 +64,7 @@ impl<T> Mutex<T> {
     pub fn lock_in_turn(&self) -> MutexGuard<'_, T> {
         let (last, run) = COLLISIONS.with(Cell::get);
         let run = if last.is_some_and(|last| last.elapsed() < CROWDED) { run + 1 } else { 0 };
-        if run >= LOSSES && !yielding::try_for(TURN) {
+        if run >= LOSSES {
             std::thread::sleep(TURN);
         }
         let guard = self.retry();

@@ -28,6 +28,8 @@ use crate::task::surroundings;
 const BURST: u64 = if MODELLED { 2 } else { 4 };
 /// How long a worker stays awake in such a gap. A wake-up would cost the submitter about as much.
 const LINGER: Duration = Duration::from_micros(6);
+/// The same after running a graph. Tasks that are attached meanwhile are then released in one run.
+const LINGER_IN_GRAPH: Duration = Duration::from_micros(60);
 /// After so many tasks in a row, a busy pool lock means that a submitter is in a tight loop.
 const STREAM: u64 = 16;
 /// How long a worker then lets tasks gather. Coming back for a handful would stall the submitter.
@@ -40,7 +42,7 @@ enum Step {
     Run,
     LookAgain,
     /// Stay the searcher and look again in a moment. In a burst, that spares the submitter a wake-up.
-    Linger,
+    Linger(Duration),
     Sleep(Time),
     Exit,
 }
@@ -52,6 +54,8 @@ pub(super) struct Worker<'a> {
     execution: Execution,
     /// Tasks run since it last found the queue empty.
     streak: u64,
+    /// Whether any of those had dependants.
+    is_in_graph: bool,
     /// Whether it has run a task since it last slept.
     is_warm: bool,
     is_hooked: bool,
@@ -70,6 +74,7 @@ impl<'a> Worker<'a> {
             parker,
             execution,
             streak: 0,
+            is_in_graph: false,
             is_warm: false,
             is_hooked: engine.setup.hooks.watch_tasks(),
             is_queue_long: true,
@@ -104,7 +109,7 @@ impl<'a> Worker<'a> {
                     continue;
                 }
                 Step::LookAgain => {}
-                Step::Linger => spin::stand_aside(LINGER),
+                Step::Linger(time) => spin::stand_aside(time),
                 Step::Sleep(deadline) => self.sleep(deadline),
                 Step::Exit => return,
             }
@@ -163,10 +168,11 @@ impl<'a> Worker<'a> {
     /// Reports a task to the whole pool, and finds the next step.
     #[inline(never)]
     fn take_stock(&mut self) -> Step {
-        let engine = self.engine;
+        let (engine, has_dependants) = (self.engine, self.execution.has_dependants());
+        self.is_in_graph |= has_dependants;
         let mut state = engine.locked(engine.mutex().try_lock().unwrap_or_else(|| {
             // In a graph, every task ends here, and so the workers are tight loops too.
-            if self.execution.has_dependants() {
+            if has_dependants {
                 return engine.mutex().lock_in_turn();
             }
             if self.streak >= STREAM && self.is_queue_long {
@@ -259,6 +265,7 @@ impl<'a> Worker<'a> {
 
     fn find_none(&mut self, state: &mut State, now: &Now) -> Step {
         let streak = std::mem::take(&mut self.streak);
+        let is_in_graph = std::mem::take(&mut self.is_in_graph);
         self.is_warm |= streak > 0;
         state.fire_timers(now);
         let retirement = self.retirement(state, now);
@@ -267,7 +274,7 @@ impl<'a> Worker<'a> {
         }
         if streak >= BURST && !state.workers.has_searcher() && state.backlog.waiting() == 0 {
             state.workers.enter(self.id, Phase::Searching);
-            return Step::Linger;
+            return Step::Linger(if is_in_graph { LINGER_IN_GRAPH } else { LINGER });
         }
         state.workers.enter(self.id, Phase::Idle);
         self.has_company = state.workers.occupied() > 0 || state.workers.has_searcher();
