@@ -60,13 +60,17 @@ pub(crate) fn pause(rounds: u32) {
     (0..rounds).for_each(|_| std::hint::spin_loop());
 }
 
+pub(crate) fn pause_for(time: Duration) {
+    let start = Instant::now();
+    while !MODELLED && start.elapsed() < time {
+        pause(4);
+    }
+}
+
 /// Lets other threads get on for some microseconds, on this core too if yielding is allowed.
 pub(crate) fn stand_aside(time: Duration) {
-    let start = Instant::now();
-    if !MODELLED && !yielding::try_for(time) {
-        while start.elapsed() < time {
-            pause(4);
-        }
+    if !yielding::try_for(time) {
+        pause_for(time);
     }
 }
 

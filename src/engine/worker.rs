@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::core::Engine;
 use super::run::{BARE, Execution, FULL, Runner};
 use crate::base::clock::{Now, Time};
+use crate::base::config::{Config, Overflow};
 use crate::base::context::WorkerId;
 use crate::base::event::Event;
 use crate::base::flow::FlowId;
@@ -61,8 +62,9 @@ pub(super) struct Worker<'a> {
     is_hooked: bool,
     /// Whether the queue had room for tasks to gather, at its last look.
     is_queue_long: bool,
-    /// Whether another worker was awake when it ran out of tasks.
-    has_company: bool,
+    /// Whether its next rest begins with a yield. That can lose a time slice while a task counts
+    /// on this worker, so it is only for partners that take turns: a blocked submitter, or a graph's.
+    yields: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -78,7 +80,7 @@ impl<'a> Worker<'a> {
             is_warm: false,
             is_hooked: engine.setup.hooks.watch_tasks(),
             is_queue_long: true,
-            has_company: false,
+            yields: false,
         }
     }
 
@@ -109,7 +111,8 @@ impl<'a> Worker<'a> {
                     continue;
                 }
                 Step::LookAgain => {}
-                Step::Linger(time) => spin::stand_aside(time),
+                Step::Linger(time) if self.yields => spin::stand_aside(time),
+                Step::Linger(time) => spin::pause_for(time),
                 Step::Sleep(deadline) => self.sleep(deadline),
                 Step::Exit => return,
             }
@@ -272,12 +275,14 @@ impl<'a> Worker<'a> {
         if state.has_surplus() || now.has_reached(retirement) {
             return self.exit(state);
         }
+        let Config { queue_capacity, overflow, .. } = *state.config();
+        self.yields = is_in_graph || (queue_capacity.is_some() && overflow == Overflow::Block);
         if streak >= BURST && !state.workers.has_searcher() && state.backlog.waiting() == 0 {
             state.workers.enter(self.id, Phase::Searching);
             return Step::Linger(if is_in_graph { LINGER_IN_GRAPH } else { LINGER });
         }
         state.workers.enter(self.id, Phase::Idle);
-        self.has_company = state.workers.occupied() > 0 || state.workers.has_searcher();
+        self.yields &= state.workers.occupied() > 0 || state.workers.has_searcher();
         self.sleep_until(retirement, state, now)
     }
 
@@ -309,7 +314,7 @@ impl<'a> Worker<'a> {
 
     fn sleep(&mut self, deadline: Time) {
         let is_warm = std::mem::take(&mut self.is_warm);
-        if is_warm && self.has_company {
+        if is_warm && self.yields {
             // A thread that this one has preempted would otherwise wait for the spin to end.
             yielding::try_for(Duration::ZERO);
         }
