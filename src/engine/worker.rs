@@ -62,9 +62,11 @@ pub(super) struct Worker<'a> {
     is_hooked: bool,
     /// Whether the queue had room for tasks to gather, at its last look.
     is_queue_long: bool,
-    /// Whether its next rest begins with a yield. That can lose a time slice while a task counts
+    /// Whether it yields its core when it stands aside. That can lose a time slice while a task counts
     /// on this worker, so it is only for partners that take turns: a blocked submitter, or a graph's.
     yields: bool,
+    /// Whether another worker was awake when it ran out of tasks.
+    has_company: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -81,6 +83,7 @@ impl<'a> Worker<'a> {
             is_hooked: engine.setup.hooks.watch_tasks(),
             is_queue_long: true,
             yields: false,
+            has_company: false,
         }
     }
 
@@ -111,8 +114,7 @@ impl<'a> Worker<'a> {
                     continue;
                 }
                 Step::LookAgain => {}
-                Step::Linger(time) if self.yields => spin::stand_aside(time),
-                Step::Linger(time) => spin::pause_for(time),
+                Step::Linger(time) => self.stand_aside(time),
                 Step::Sleep(deadline) => self.sleep(deadline),
                 Step::Exit => return,
             }
@@ -179,7 +181,7 @@ impl<'a> Worker<'a> {
                 return engine.mutex().lock_in_turn();
             }
             if self.streak >= STREAM && self.is_queue_long {
-                spin::stand_aside(GATHER);
+                self.stand_aside(GATHER);
             }
             engine.mutex().lock_briefly()
         }));
@@ -282,7 +284,7 @@ impl<'a> Worker<'a> {
             return Step::Linger(if is_in_graph { LINGER_IN_GRAPH } else { LINGER });
         }
         state.workers.enter(self.id, Phase::Idle);
-        self.yields &= state.workers.occupied() > 0 || state.workers.has_searcher();
+        self.has_company = state.workers.occupied() > 0 || state.workers.has_searcher();
         self.sleep_until(retirement, state, now)
     }
 
@@ -312,9 +314,13 @@ impl<'a> Worker<'a> {
         Step::Exit
     }
 
+    fn stand_aside(&self, time: Duration) {
+        if self.yields { spin::stand_aside(time) } else { spin::pause_for(time) }
+    }
+
     fn sleep(&mut self, deadline: Time) {
         let is_warm = std::mem::take(&mut self.is_warm);
-        if is_warm && self.yields {
+        if is_warm && self.yields && self.has_company {
             // A thread that this one has preempted would otherwise wait for the spin to end.
             yielding::try_for(Duration::ZERO);
         }
