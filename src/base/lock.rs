@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use super::spin;
 use super::sync::{MODELLED, MutexGuard, RawMutex, per_thread};
+use super::{spin, yielding};
 
 /// Two collisions this close together mean that another thread is in a tight loop on the lock.
 const CROWDED: Duration = Duration::from_micros(3);
@@ -62,10 +62,25 @@ impl<T> Mutex<T> {
     /// lines on every round. So they take turns: the loser stays away while the winner does many.
     #[cold]
     pub fn lock_in_turn(&self) -> MutexGuard<'_, T> {
+        self.lock_after_turn(|| std::thread::sleep(TURN))
+    }
+
+    /// `lock_hot` for a task graph, whose threads need each other sooner than a sleep would end.
+    pub fn lock_hot_awake(&self) -> MutexGuard<'_, T> {
+        self.try_lock().unwrap_or_else(|| {
+            self.lock_after_turn(|| {
+                if !yielding::try_for(TURN) {
+                    std::thread::sleep(TURN);
+                }
+            })
+        })
+    }
+
+    fn lock_after_turn(&self, stay_away: fn()) -> MutexGuard<'_, T> {
         let (last, run) = COLLISIONS.with(Cell::get);
         let run = if last.is_some_and(|last| last.elapsed() < CROWDED) { run + 1 } else { 0 };
         if run >= LOSSES {
-            std::thread::sleep(TURN);
+            stay_away();
         }
         let guard = self.retry();
         COLLISIONS.with(|last| last.set((Some(Instant::now()), run)));

@@ -44,7 +44,7 @@ pub(crate) fn submit<W: Tracking>(
 
 fn accept(engine: &Engine, options: &Options, dependant: Dependant, inputs: Vec<Input>) {
     cancel::tie(engine, options, &dependant.task);
-    let mut state = engine.locked(engine.mutex().lock_hot());
+    let mut state = engine.locked(engine.mutex().lock_hot_awake());
     let flow = state.backlog.lanes.flow_for(options.route.as_ref());
     let ready = if !state.lifecycle.is_open_to_caller(engine.id) {
         Err(ErrorKind::ShutDown.into())

@@ -178,7 +178,7 @@ impl<'a> Worker<'a> {
         let mut state = engine.locked(engine.mutex().try_lock().unwrap_or_else(|| {
             // In a graph, every task ends here, and so the workers are tight loops too.
             if has_dependants {
-                return engine.mutex().lock_in_turn();
+                return engine.mutex().lock_hot_awake();
             }
             if self.streak >= STREAM && self.is_queue_long {
                 self.stand_aside(GATHER);
