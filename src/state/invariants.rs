@@ -20,7 +20,7 @@ pub(crate) fn check(state: &State) {
     }
 }
 
-fn rules(state: &State) -> [(&'static str, bool); 8] {
+fn rules(state: &State) -> [(&'static str, bool); 9] {
     let State { backlog, workers, timers, dependants, .. } = state;
     let (stats, load) = (state.stats(), state.load());
     let (flows, has_few) = (|| backlog.lanes.flows(), backlog.lanes.has_few_flows(MOST_WALKED));
@@ -37,6 +37,10 @@ fn rules(state: &State) -> [(&'static str, bool); 8] {
     [
         ("every task is counted once", !is_small || open == held() + stats.active),
         ("the counts match the phases", !is_small || in_phase(Phase::Busy) == workers.busy()),
+        (
+            "only the searcher searches",
+            !is_small || in_phase(Phase::Searching) == usize::from(workers.has_searcher()),
+        ),
         (
             "no task waits beside a sleeper",
             load.backlog == 0 || !has_sleeper || workers.has_searcher(),

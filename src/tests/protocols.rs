@@ -185,8 +185,14 @@ fn result_cell_publishes_the_tasks_writes() {
         let written = Arc::new(AtomicUsize::new(0));
         let writer = written.clone();
         let task = pool.submit(move || writer.store(1, Relaxed)).unwrap();
-        assert!(!task.is_finished() || written.load(Relaxed) == 1);
-        task.join().unwrap();
+        // After a yield, loom shows a thread no value that it has seen before. So a new thread looks.
+        let reader = thread::spawn(move || {
+            while !task.is_finished() {
+                thread::yield_now();
+            }
+            assert_eq!(written.load(Relaxed), 1);
+        });
+        reader.join().unwrap();
         finish(pool);
     });
 }
