@@ -19,6 +19,7 @@ fn slow_to_exit(builder: Builder, gate: &Gate) -> ThreadPool {
 }
 
 watched!(
+    #[cfg_attr(windows, ignore = "the system drops thread-locals under one lock")]
     fn no_threads_exit_waits_for_anothers() {
         let exiting = Gate::new();
         let pool = slow_to_exit(bounded(32, 0), &exiting);
