@@ -30,6 +30,9 @@ impl Shift {
         hands::take_seat(self.seat);
     }
 
+    /// For work that has not gone to a thread of its own after all.
+    pub fn decline(self) {}
+
     pub fn end() {
         Self::default().begin();
     }

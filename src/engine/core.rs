@@ -258,7 +258,7 @@ impl Engine {
             };
             // It runs on the caller's thread if no helper can start.
             if thread::current().id() == caller {
-                drop(shift);
+                shift.decline();
                 return run();
             }
             shift.begin();

@@ -7,7 +7,10 @@ use shiftwork::*;
 use crate::support::*;
 use crate::watched;
 
-const DEPTH: u32 = 10_000;
+/// `NESTING_DEPTH` lowers it for a tool that cannot follow calls so deep.
+fn depth() -> u32 {
+    std::env::var("NESTING_DEPTH").map_or(10_000, |depth| depth.parse().unwrap())
+}
 
 type Step = fn(&PoolHandle, u32) -> u32;
 
@@ -57,7 +60,10 @@ watched!(
             for capacity in [0, 1] {
                 let builder = bounded(1, capacity).overflow(Overflow::Block).stack_size(256 << 10);
                 let pool = builder.build().unwrap();
-                assert_eq!(pool.submit(next(step, &pool, DEPTH)).unwrap().join().unwrap(), DEPTH);
+                assert_eq!(
+                    pool.submit(next(step, &pool, depth())).unwrap().join().unwrap(),
+                    depth()
+                );
             }
         }
     }
@@ -67,7 +73,7 @@ watched!(
         let discarded = bounded(1, 0).overflow(Overflow::Discard).on_discard(Job::run);
         for builder in [in_place, discarded] {
             let (pool, _gate) = blocked(builder);
-            assert_eq!(next(by_join, &pool, DEPTH)(), DEPTH);
+            assert_eq!(next(by_join, &pool, depth())(), depth());
         }
     }
 
@@ -95,15 +101,15 @@ watched!(
         let chain = pool.submit(|| {
             let pool = PoolHandle::current().unwrap();
             let link = |last: TaskHandle<u32>, _| pool.submit(|| last.join().unwrap() + 1).unwrap();
-            (0..DEPTH).fold(pool.submit(|| 0).unwrap(), link).join().unwrap()
+            (0..depth()).fold(pool.submit(|| 0).unwrap(), link).join().unwrap()
         });
-        assert_eq!(chain.unwrap().join().unwrap(), DEPTH);
+        assert_eq!(chain.unwrap().join().unwrap(), depth());
     }
 
     fn a_chain_of_tasks_that_each_cancel_the_one_before_is_cancelled_whole() {
         let (pool, _gate) = blocked(ThreadPool::builder().threads(1));
         let link = |last: TaskHandle<()>, _| pool.submit(holding(last.cancel_on_drop())).unwrap();
-        (0..DEPTH).fold(pool.submit(|| ()).unwrap(), link).cancel();
-        assert_eq!(pool.stats().cancelled, u64::from(DEPTH) + 1);
+        (0..depth()).fold(pool.submit(|| ()).unwrap(), link).cancel();
+        assert_eq!(pool.stats().cancelled, u64::from(depth()) + 1);
     }
 );
