@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::cascade;
 #[cfg(any(test, feature = "test-util"))]
@@ -67,7 +67,7 @@ impl Clock {
         if let Some(hands) = &self.manual {
             return hands.now();
         }
-        Time::of(Instant::now())
+        Time::now()
     }
 
     /// `now`, to within some tens of nanoseconds, for what is read for every task. No timer fires by it.
@@ -75,7 +75,7 @@ impl Clock {
     pub fn roughly_now(&self) -> Time {
         #[cfg(target_arch = "x86_64")]
         if !self.is_manual() {
-            return Time(super::cycles::estimate(|| Time::of(Instant::now()).0));
+            return Time(super::cycles::estimate(|| Time::now().0));
         }
         self.now()
     }

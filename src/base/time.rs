@@ -21,6 +21,12 @@ impl Time {
     /// Any time that is centuries away.
     pub const NEVER: Self = Self(i64::MAX);
 
+    /// By the system's clock. Never before `ZERO`, since the origin is fixed before the clock is read.
+    #[inline]
+    pub fn now() -> Self {
+        Self::ZERO + ORIGIN.elapsed()
+    }
+
     #[inline]
     pub fn of(instant: Instant) -> Self {
         match instant.checked_duration_since(*ORIGIN) {
