@@ -113,6 +113,18 @@ fn keys_and_lanes_that_have_gone_leave_nothing() {
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }
 
+fn lanes_that_were_all_busy_at_once_leave_nothing() {
+    // The smaller crowd leaves as many spare chunks as a pool at rest may keep.
+    for lanes in [250, 5_000] {
+        let (pool, gate) = blocked(ThreadPool::builder().threads(1));
+        let region = Region::new(HEAP);
+        (0..lanes).for_each(|_| pool.lane("brief").build().unwrap().execute(|| ()).unwrap());
+        gate.open();
+        pool.wait_idle();
+        assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+    }
+}
+
 fn a_token_keeps_nothing_of_tasks_and_children_that_have_gone() {
     let (pool, token) = (ThreadPool::single(), CancelToken::new());
     let region = Region::new(HEAP);
@@ -145,6 +157,19 @@ fn dependants_that_have_gone_leave_nothing_on_their_input() {
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }
 
+fn tasks_that_nested_deeply_leave_nothing_on_their_worker() {
+    fn nest(pool: PoolHandle, left: u32) {
+        if left > 0 {
+            let own = pool.clone();
+            pool.task().name("listed").submit(move || nest(own, left - 1)).unwrap().join().unwrap();
+        }
+    }
+    let pool = ThreadPool::single();
+    let region = Region::new(HEAP);
+    nest(pool.handle(), depth());
+    assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+}
+
 /// How often the threads whose names start with `prefix` have gone to sleep, and how many there are.
 #[cfg(target_os = "linux")]
 fn sleeps(prefix: &str) -> (u64, usize) {
@@ -173,17 +198,18 @@ fn an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need() {
     eventually(|| sleeps("quiet").1 == 0);
 }
 
-watched!(
-    fn footprint() {
-        small_closures_are_stored_inline_and_the_memory_comes_back();
-        endless_submitting_and_cancelling_stays_flat();
-        endless_maps_and_scopes_stay_flat();
-        a_pipelines_peak_does_not_grow_with_its_input();
-        cancelled_timers_and_met_deadlines_give_their_memory_back();
-        keys_and_lanes_that_have_gone_leave_nothing();
-        a_token_keeps_nothing_of_tasks_and_children_that_have_gone();
-        dependants_that_have_gone_leave_nothing_on_their_input();
-        #[cfg(target_os = "linux")]
-        an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need();
-    }
-);
+#[test]
+fn footprint() {
+    watchdog(small_closures_are_stored_inline_and_the_memory_comes_back);
+    watchdog(endless_submitting_and_cancelling_stays_flat);
+    watchdog(endless_maps_and_scopes_stay_flat);
+    watchdog(a_pipelines_peak_does_not_grow_with_its_input);
+    watchdog(cancelled_timers_and_met_deadlines_give_their_memory_back);
+    watchdog(keys_and_lanes_that_have_gone_leave_nothing);
+    watchdog(lanes_that_were_all_busy_at_once_leave_nothing);
+    watchdog(a_token_keeps_nothing_of_tasks_and_children_that_have_gone);
+    watchdog(dependants_that_have_gone_leave_nothing_on_their_input);
+    watchdog(tasks_that_nested_deeply_leave_nothing_on_their_worker);
+    #[cfg(target_os = "linux")]
+    watchdog(an_idle_pool_never_wakes_and_has_a_timer_thread_only_on_need);
+}

@@ -26,6 +26,7 @@ pub(crate) mod stack;
 pub(crate) mod sync;
 pub(crate) mod system;
 pub(crate) mod table;
+pub(crate) mod tempo;
 pub(crate) mod text;
 mod time;
 pub(crate) mod token;

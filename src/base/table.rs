@@ -104,6 +104,13 @@ impl<T> Table<T> {
         }
     }
 
+    /// Gives back what a crowd has left of the first page, which may never empty.
+    pub fn trim(&mut self) {
+        if self.first.capacity() > KEPT.max(4 * self.first.len()) {
+            self.first.shrink_to_fit();
+        }
+    }
+
     #[inline(always)]
     pub fn get(&self, id: u32) -> Option<&T> {
         let (page, key) = split(id);

@@ -106,7 +106,12 @@ impl<'a> Submission<'a> {
             let limits = state.limits();
             let limits = if spawn_error.is_some() { limits.without_new_threads() } else { limits };
             let waits = self.when_full.waits(state.backlog.lanes.room(flow.lane).overflow);
-            match state.admission(flow, limits, claims) {
+            let admission = state.admission(flow, limits, claims);
+            // A task that its lane holds back or refuses starts no thread, but others may lack one.
+            if admission != Admission::StartThread && state.is_shared() && spawn_error.is_none() {
+                state.workers.allow_retry();
+            }
+            match admission {
                 Admission::Enqueue => {
                     state.accept(flow, task);
                     return Ok(());
@@ -117,9 +122,6 @@ impl<'a> Submission<'a> {
                     return self.overflow(state, task, ErrorKind::Saturated.into());
                 }
                 Admission::Saturated => {
-                    if state.is_shared() && spawn_error.is_none() {
-                        state.workers.allow_retry();
-                    }
                     let error = spawn_error.unwrap_or(ErrorKind::Saturated.into());
                     return self.overflow(state, task, error);
                 }

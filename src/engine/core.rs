@@ -25,6 +25,7 @@ use crate::base::text::printable;
 use crate::base::trace::{Notice, Tracer};
 use crate::state::effects::{Dropper, Effect};
 use crate::state::head::Head;
+use crate::state::lending::{self, Borrower};
 use crate::state::lifecycle::RunState;
 use crate::state::pool::State;
 use crate::state::release;
@@ -173,11 +174,11 @@ impl Engine {
 
     /// Takes the head back, if it is lent.
     pub(super) fn locked<'a>(&'a self, mut state: MutexGuard<'a, State>) -> Locked<'a> {
-        if state.is_head_lent() {
-            state.take_back_head(&mut self.head.lock_briefly());
-        }
         if state.is_shared() {
             state.backlog.lanes.set_time(self.setup.clock.roughly_now());
+        }
+        if state.is_head_lent() {
+            state.take_back_head(&mut self.head.lock_briefly());
         }
         Locked { engine: self, state: Some(state) }
     }
@@ -329,16 +330,16 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// Lets go for a worker, and lends the head if there is a backlog. Calls
-    /// `first` before it does the effects.
-    pub(super) fn lend_and_unlock(mut self, first: impl FnOnce()) {
-        let Some(mut state) = self.state.take() else { return };
+    /// Lets go for a worker. Lends the head if there is a backlog, and returns whether it did.
+    /// Calls `first` before it does the effects.
+    pub(super) fn lend_and_unlock(mut self, borrower: Borrower, first: impl FnOnce()) -> bool {
+        let Some(mut state) = self.state.take() else { return false };
         state.reconcile();
         check(&state);
-        if state.can_lend_head() {
-            state.lend_head(&mut self.engine.head.lock_briefly());
-        }
+        let terms = lending::terms(&mut state, borrower, &self.engine.setup.clock);
+        terms.inspect(|&terms| state.lend_head(&mut self.engine.head.lock_briefly(), terms));
         self.engine.unlock(state, first);
+        terms.is_some()
     }
 
     /// Reconciles and unlocks. The caller must `perform` the result.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use super::core::Engine;
+use super::submit::queue_in_own_lane;
 use super::{cancel, timer_thread};
 use crate::base::clock::{Now, Time};
 use crate::base::error::ErrorKind;
@@ -37,8 +38,18 @@ pub(crate) fn submit<W: Tracking>(
     // These only make room for the times, which begin when the inputs have ended.
     label.expiry = start_within.map(|_| Time::NEVER);
     label.since = engine.setup.records_timings.then_some(Time::NEVER);
-    let task = Task::new(Some(label), work);
-    accept(engine, options, Dependant { task, needs, start_within }, inputs);
+    let is_plain = start_within.is_none() && options.route.is_none() && options.token.is_none();
+    // With nothing to wait for, it is queued as any task is.
+    let state = (inputs.is_empty() && is_plain && label.since.is_none())
+        .then(|| engine.mutex().lock_hot_awake())
+        .filter(|state| !state.is_shared() && state.has_place(label.class.priority));
+    match state {
+        Some(state) => queue_in_own_lane(engine, state, Some(label), work),
+        None => {
+            let task = Task::new(Some(label), work);
+            accept(engine, options, Dependant { task, needs, start_within }, inputs);
+        }
+    }
     engine.hold_paused_time();
 }
 

@@ -19,11 +19,14 @@ pub(crate) mod outlook;
 pub(crate) mod permits;
 mod reaper;
 pub(crate) mod report;
+mod rhythm;
 mod run;
 pub(crate) mod schedule;
 pub(crate) mod settings;
 pub(crate) mod shutdown;
 pub(crate) mod spawn;
 pub(crate) mod submit;
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests;
 mod timer_thread;
 mod worker;

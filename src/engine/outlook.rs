@@ -33,3 +33,25 @@ pub(crate) fn outlook(engine: &Engine, route: Option<&Route>) -> Outlook {
         }
     })
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_one_change_ends_the_calm() {
+        let calm = || Outlook {
+            max_threads: 2,
+            is_shut_down: false,
+            wants_worker_back: false,
+            waiting: 0,
+        };
+        let changed = [
+            Outlook { max_threads: 3, ..calm() },
+            Outlook { is_shut_down: true, ..calm() },
+            Outlook { wants_worker_back: true, ..calm() },
+            Outlook { waiting: 1, ..calm() },
+        ];
+        assert_eq!((calm().is_calm(2), changed.map(|it| it.is_calm(2))), (true, [false; 4]));
+    }
+}

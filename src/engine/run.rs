@@ -102,10 +102,22 @@ impl Execution {
         }
     }
 
-    /// `None` for a task of the pool's own lane.
+    /// The flow whose slot it holds.
     #[inline(always)]
-    fn flow(&self) -> Option<FlowId> {
-        self.slot.as_ref().map(|slot| slot.flow).filter(|flow| !flow.is_own())
+    pub fn held(&self) -> Option<FlowId> {
+        self.slot.as_ref().map(|slot| slot.flow)
+    }
+
+    /// `None` for a task of the pool's own lane. Callers pass it back in, so that a loop which knows it tests nothing.
+    #[inline(always)]
+    pub fn flow(&self) -> Option<FlowId> {
+        self.held().filter(|flow| !flow.is_own())
+    }
+
+    /// Whether its lane has been cancelled since `start`. Another task must not inherit that.
+    #[inline(always)]
+    pub fn is_lane_interrupted(&self) -> bool {
+        self.lane_interrupt.as_ref().is_some_and(|it| it.is_set())
     }
 
     pub fn start(&mut self, state: &mut State, runner: Runner, now: &Now) {
@@ -118,22 +130,28 @@ impl Execution {
                 state.backlog.lanes.begin_task(flow.lane);
             }
         }
-        self.start_at_head(state.head_mut(), runner, now);
+        self.start_at_head(state.head_mut(), self.flow(), runner, now);
     }
 
-    /// All of `start`, for a task that has no slot.
+    /// All of `start`, for a task that has no slot or takes over the last one's.
     #[inline(always)]
-    pub fn start_at_head(&mut self, head: &mut Head, runner: Runner, now: &Now) {
+    pub fn start_at_head(
+        &mut self,
+        head: &mut Head,
+        flow: Option<FlowId>,
+        runner: Runner,
+        now: &Now,
+    ) {
         self.task.move_to(Place::Started);
-        if (self.task.label().is_some() || self.flow().is_some()) && runner.is_pools() {
-            self.list(head, now);
+        if (self.task.label().is_some() || flow.is_some()) && runner.is_pools() {
+            self.list(head, flow, now);
         }
     }
 
     /// Starts the task's timing, and lists it on its worker if there is anything to say of it.
     #[inline(always)]
-    fn list(&mut self, head: &mut Head, now: &Now) {
-        let (label, flow) = (self.task.label(), self.flow());
+    fn list(&mut self, head: &mut Head, flow: Option<FlowId>, now: &Now) {
+        let label = self.task.label();
         let started = self.task.since().filter(|_| head.timings().is_some()).map(|since| {
             // `now` may have been read just before the task was submitted.
             let started = since.max(now.get());
@@ -159,10 +177,14 @@ impl Execution {
 
     /// Runs the task between its hooks, and disposes of an outcome that nobody wants.
     #[inline(always)]
-    pub fn run<const EXTRAS: bool>(&mut self, engine: &Engine, runner: Runner) {
+    pub fn run<const EXTRAS: bool>(
+        &mut self,
+        engine: &Engine,
+        flow: Option<FlowId>,
+        runner: Runner,
+    ) {
         let hooks = &engine.setup.hooks;
         let has_hooks = EXTRAS && hooks.watch_tasks() && runner.is_pools();
-        let flow = self.flow().filter(|_| EXTRAS);
         flow.inspect(|&flow| flow::enter(engine.id, flow));
         if has_hooks {
             hooks.before(self.task.label());
@@ -225,6 +247,11 @@ impl Execution {
         }
     }
 
+    pub fn has_handle(&self) -> bool {
+        self.cell.is_some()
+    }
+
+    #[inline(always)]
     pub fn has_dependants(&self) -> bool {
         self.cell.as_ref().is_some_and(|cell| cell.header().done.is_followed())
     }
@@ -244,13 +271,19 @@ impl Execution {
         if let Some(slot) = self.slot.take() {
             state.backlog.lanes.finish(slot, &mut state.effects);
         }
-        let followed = self.cell.as_ref().filter(|it| it.header().first_edge().is_some()).cloned();
-        let resolved = self.finish_if::<FULL>(state.head_mut(), runner, |done| Some(done.mark()));
-        followed.inspect(|cell| release::input_ended(state, &**cell, now));
-        resolved.unwrap_or(Resolved::NOTHING)
+        let Some(cell) = self.cell.take_if(|it| it.header().first_edge().is_some()) else {
+            let mark = |done: &Event| Some(done.mark());
+            return self
+                .finish_if::<FULL>(state.head_mut(), runner, mark)
+                .unwrap_or(Resolved::NOTHING);
+        };
+        _ = self.finish_if::<FULL>(state.head_mut(), runner, |_| None);
+        let watchers = cell.header().done.mark();
+        release::input_ended(state, &*cell, now);
+        Resolved(Some(cell), watchers)
     }
 
-    /// `finish`, for a task that has no slot, unless `mark` declines to resolve the handle.
+    /// `finish`, but keeping any slot, unless `mark` declines to resolve the handle.
     #[inline(always)]
     pub fn finish_if<const EXTRAS: bool>(
         &mut self,
@@ -325,13 +358,15 @@ pub(super) fn nested(
     execution.start(&mut state, runner, &Now::exactly(&engine.setup.clock));
     drop(state);
     let stop = (runner != Runner::Outsider).then(|| engine.stop.clone());
-    let run = || engine.setup.runtime.enter(|| execution.run::<FULL>(engine, runner));
+    let run =
+        || engine.setup.runtime.enter(|| execution.run::<FULL>(engine, execution.flow(), runner));
     surroundings::afresh(stop, || stack::nest(run));
     let mut state = engine.lock();
     let resolved = execution.finish(&mut state, runner, &Now::exactly(&engine.setup.clock));
     if runner == Runner::Joiner {
         state.workers.end_nested();
     }
+    execution.worker.inspect(|&id| state.head_mut().trim(id));
     drop(state);
     if resolved.has_wakers() { engine.id.call_back(|| resolved.wake()) } else { resolved.wake() }
 }

@@ -8,8 +8,8 @@ use super::core::{Engine, Locked};
 use crate::base::clock::{Now, Time};
 use crate::base::flow::FlowId;
 use crate::base::span::Span;
-use crate::base::sync::Ordering;
-use crate::base::trace;
+use crate::base::sync::{MutexGuard, Ordering};
+use crate::base::{lock, tempo, trace};
 use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::state::waiters::Refused;
@@ -78,10 +78,7 @@ pub(crate) fn submit<W: Tracking>(
     let outcome = match &options.route {
         _ if options.token.is_some() => submit_tied(engine, options, work, when_full),
         None => submit_labelled(engine, Some(&mut options.label), work, when_full),
-        Some(route) => {
-            let (state, label) = (engine.mutex().lock_hot(), Some(&mut options.label));
-            submit_locked(engine, engine.locked(state), Some(route), label, work, when_full)
-        }
+        Some(route) => submit_to_lane(engine, route, &mut options.label, work, when_full),
     };
     engine.hold_paused_time();
     outcome
@@ -102,6 +99,22 @@ fn submit_tied<W: Tracking>(
     Submission { engine, route, flow, when_full, token: options.token.as_ref() }.admit(state, task)
 }
 
+/// Submits to any lane but the pool's own.
+#[inline(never)]
+pub(crate) fn submit_to_lane<W: Tracking>(
+    engine: &Engine,
+    route: &Route,
+    label: &mut Label,
+    work: Storable<W>,
+    when_full: WhenFull,
+) -> Result<(), Refused> {
+    tempo::timed(&engine.setup.clock, |flooded| {
+        let mut state = engine.mutex().lock_hot();
+        flooded.inspect(|&time| state.flooded = time);
+        submit_shared(engine, state, Some(route), Some(label), work, when_full)
+    })
+}
+
 /// Submits to the pool's own lane.
 #[inline(always)]
 pub(crate) fn submit_labelled<W: Tracking>(
@@ -113,18 +126,32 @@ pub(crate) fn submit_labelled<W: Tracking>(
     let (priority, since, expiry) = label
         .as_ref()
         .map_or((0, None, None), |label| (label.class.priority, label.since, label.expiry));
-    let mut state = engine.mutex().lock_hot();
+    let state = engine.mutex().lock_hot();
+    if state.is_shared() {
+        return submit_shared(engine, state, None, label, work, when_full);
+    }
     let now = Now::roughly(&engine.setup.clock, since);
-    let is_routine =
-        is_routine(&state, expiry, when_full) && !now.has_reached(state.next_lateness());
-    if state.is_shared() || !(is_routine && state.has_place(priority)) {
+    let is_late = now.has_reached(state.next_lateness(FlowId::OWN.lane));
+    if is_late || !is_routine(&state, expiry, when_full) || !state.has_place(priority) {
         return submit_locked(engine, engine.locked(state), None, label, work, when_full);
     }
-    state.count(FlowId::OWN, Count::Accepted);
-    state.backlog.push(FlowId::OWN, label, work);
-    state.reconcile_after_queueing(expiry);
-    engine.unlock(state, || ());
+    queue_in_own_lane(engine, state, label, work);
     Ok(())
+}
+
+/// Accepts a task for which `State::has_place`, and unlocks.
+#[inline(always)]
+pub(super) fn queue_in_own_lane<W: Tracking>(
+    engine: &Engine,
+    mut state: MutexGuard<'_, State>,
+    label: Option<&mut Label>,
+    work: Storable<W>,
+) {
+    let expiry = label.as_ref().and_then(|label| label.expiry);
+    state.count(FlowId::OWN, Count::Accepted);
+    state.backlog.push_filed(FlowId::OWN, label, work);
+    state.reconcile_after_queueing(1, expiry);
+    engine.unlock(state, || ());
 }
 
 /// Whether a place in the queue is all that a task needs.
@@ -133,7 +160,35 @@ fn is_routine(state: &State, expiry: Option<Time>, when_full: WhenFull) -> bool 
     (expiry.is_none() || state.alarm.is_alive()) && !matches!(when_full, WhenFull::UsePermit(_))
 }
 
-/// Submits with the whole state at hand, as every task must in a pool that has lanes.
+/// Submits to a pool that has lanes. A task that only lengthens a queue leaves the head lent.
+#[inline(never)]
+fn submit_shared<'a, W: Tracking>(
+    engine: &'a Engine,
+    mut state: MutexGuard<'a, State>,
+    route: Option<&Route>,
+    mut label: Option<&mut Label>,
+    work: Storable<W>,
+    when_full: WhenFull,
+) -> Result<(), Refused> {
+    let (priority, since, expiry) =
+        label.as_ref().map_or((0, None, None), |it| (it.class.priority, it.since, it.expiry));
+    let now = Now::roughly(&engine.setup.clock, since);
+    let flow =
+        state.backlog.lanes.find_flow(route).filter(|_| is_routine(&state, expiry, when_full));
+    let Some(flow) = flow.filter(|&flow| state.lengthen(flow, priority, &now)) else {
+        // Its flow may well be empty. Then the workers are ahead, and it should not give way to them.
+        lock::forget_collisions();
+        return submit_locked(engine, engine.locked(state), route, label, work, when_full);
+    };
+    note_shedding(&state, flow, label.as_deref_mut(), &now);
+    state.backlog.push_filed(flow, label, work);
+    let ready = state.ready();
+    state.reconcile_after_queueing(ready, expiry);
+    engine.unlock(state, || ());
+    Ok(())
+}
+
+/// Submits with the whole state at hand.
 #[inline(never)]
 fn submit_locked<'a, W: Tracking>(
     engine: &'a Engine,
@@ -158,7 +213,7 @@ fn submit_locked<'a, W: Tracking>(
     Submission { engine, route, flow, when_full, token: None }.admit(state, Task::new(label, work))
 }
 
-/// Finds a new task's flow, sheds what is late in its lane, and makes it sheddable if the lane sheds.
+/// Finds or makes a new task's flow, and sheds what is late in its lane.
 fn find_flow(
     engine: &Engine,
     state: &mut State,
@@ -166,10 +221,16 @@ fn find_flow(
     label: Option<&mut Label>,
 ) -> FlowId {
     let (flow, now) = (state.backlog.lanes.flow_for(route), Now::exactly(&engine.setup.clock));
-    if let Some(label) = label.filter(|label| route.is_some() && label.class.kind == Kind::Single) {
+    note_shedding(state, flow, label, &now);
+    _ = state.shed(flow.lane, &now);
+    flow
+}
+
+/// Makes a task sheddable if its lane sheds. One of the pool's own lane knows that already.
+#[inline(always)]
+fn note_shedding(state: &State, flow: FlowId, label: Option<&mut Label>, now: &Now) {
+    if let Some(label) = label.filter(|label| !flow.is_own() && label.class.kind == Kind::Single) {
         label.class.may_be_shed = state.backlog.lanes.room(flow.lane).shed_delay.is_some();
         label.since = label.since.or_else(|| label.class.may_be_shed.then(|| now.get()));
     }
-    _ = state.shed(flow.lane, &now);
-    flow
 }

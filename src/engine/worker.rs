@@ -7,34 +7,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::core::Engine;
+use super::rhythm::Rhythm;
 use super::run::{BARE, Execution, FULL, Runner};
 use crate::base::clock::{Now, Time};
-use crate::base::config::{Config, Overflow};
 use crate::base::context::WorkerId;
 use crate::base::event::Event;
 use crate::base::flow::FlowId;
 use crate::base::locals;
 use crate::base::parker::Parker;
-use crate::base::sync::MODELLED;
-use crate::base::{spin, yielding};
 use crate::policy::retirement;
-use crate::queue::LONG_QUEUE;
+use crate::state::lending::Borrower;
 use crate::state::pool::{State, Sweep};
-use crate::state::workers::Assignment;
-use crate::state::workers::Phase;
+use crate::state::workers::{Assignment, Phase};
 use crate::task::record::Task;
 use crate::task::surroundings;
 
-/// So many tasks in a row are a burst, which is likely to go on after a gap in the queue.
-const BURST: u64 = if MODELLED { 2 } else { 4 };
-/// How long a worker stays awake in such a gap. A wake-up would cost the submitter about as much.
-const LINGER: Duration = Duration::from_micros(6);
-/// The same after running a graph. Tasks that are attached meanwhile are then released in one run.
-const LINGER_IN_GRAPH: Duration = Duration::from_micros(60);
-/// After so many tasks in a row, a busy pool lock means that a submitter is in a tight loop.
-const STREAM: u64 = 16;
-/// How long a worker then lets tasks gather. Coming back for a handful would stall the submitter.
-const GATHER: Duration = Duration::from_micros(12);
 /// A worker that has been idle this long gives back the memory that was kept for a burst.
 const TRIM_AFTER: Duration = Duration::from_millis(20);
 
@@ -53,38 +40,17 @@ pub(super) struct Worker<'a> {
     id: WorkerId,
     parker: &'a Arc<Parker>,
     execution: Execution,
-    /// Tasks run since it last found the queue empty.
-    streak: u64,
-    /// Whether any of those had dependants.
-    is_in_graph: bool,
-    /// Whether it has run a task since it last slept.
-    is_warm: bool,
+    rhythm: Rhythm,
     is_hooked: bool,
-    /// Whether the queue had room for tasks to gather, at its last look.
-    is_queue_long: bool,
-    /// Whether it yields its core when it stands aside. That can lose a time slice while a task counts
-    /// on this worker, so it is only for partners that take turns: a blocked submitter, or a graph's.
-    yields: bool,
-    /// Whether another worker was awake when it ran out of tasks.
-    has_company: bool,
+    /// Whether it left the head lent when it last held the pool's lock.
+    has_lent: bool,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(engine: &'a Engine, id: WorkerId, parker: &'a Arc<Parker>) -> Self {
-        let execution = Execution::new(Task::default(), Some(id));
-        Self {
-            engine,
-            id,
-            parker,
-            execution,
-            streak: 0,
-            is_in_graph: false,
-            is_warm: false,
-            is_hooked: engine.setup.hooks.watch_tasks(),
-            is_queue_long: true,
-            yields: false,
-            has_company: false,
-        }
+        let (execution, rhythm) = (Execution::new(Task::default(), Some(id)), Rhythm::new());
+        let is_hooked = engine.setup.hooks.watch_tasks();
+        Self { engine, id, parker, execution, rhythm, is_hooked, has_lent: false }
     }
 
     pub fn live(mut self) {
@@ -101,55 +67,66 @@ impl<'a> Worker<'a> {
         let mut step = Step::LookAgain;
         loop {
             match step {
-                Step::Run if self.execution.slot.is_some() => {
-                    step = self.run_in_slot();
-                    continue;
-                }
                 Step::Run => {
-                    step = if self.has_bare_task() {
-                        self.run_tasks::<BARE>()
-                    } else {
-                        self.run_tasks::<FULL>()
+                    step = match (self.execution.held(), self.has_bare_task(self.execution.flow()))
+                    {
+                        (None, true) => self.run_tasks::<BARE, false>(),
+                        (None, false) => self.run_tasks::<FULL, false>(),
+                        (Some(_), _) if !self.has_lent => self.run_in_slot(),
+                        (Some(_), true) => self.run_tasks::<BARE, true>(),
+                        (Some(_), false) => self.run_tasks::<FULL, true>(),
                     };
                     continue;
                 }
                 Step::LookAgain => {}
-                Step::Linger(time) => self.stand_aside(time),
+                Step::Linger(time) => self.rhythm.stand_aside(time),
                 Step::Sleep(deadline) => self.sleep(deadline),
                 Step::Exit => return,
             }
             let mut state = self.engine.lock();
             step = self.search(&mut state, &Now::exactly(&self.engine.setup.clock));
-            state.lend_and_unlock(|| ());
+            self.has_lent = state.lend_and_unlock(self.borrower(), || ());
         }
     }
 
-    #[inline(always)]
-    fn has_bare_task(&self) -> bool {
-        self.execution.task.is_bare() && !self.is_hooked
+    fn borrower(&self) -> Borrower {
+        self.execution.held().map_or(Borrower::AnyWorker, Borrower::Holders)
     }
 
-    /// In a pool that has lanes, the head is never lent.
+    #[inline(always)]
+    fn has_bare_task(&self, flow: Option<FlowId>) -> bool {
+        self.execution.task.is_bare() && !self.is_hooked && flow.is_none()
+    }
+
+    /// Runs a task whose flow it has not lent. Another worker is unlikely to have.
     #[inline(never)]
     fn run_in_slot(&mut self) -> Step {
-        self.execution.run::<FULL>(self.engine, Runner::Worker);
-        self.streak += 1;
+        self.execution.run::<FULL>(self.engine, self.execution.flow(), Runner::Worker);
+        self.rhythm.note_task();
         self.take_stock()
     }
 
     /// Runs its task, and then others from the lent head. One hold of a lock reports each and takes the next.
     #[inline(never)]
-    fn run_tasks<const EXTRAS: bool>(&mut self) -> Step {
+    fn run_tasks<const EXTRAS: bool, const IN_SLOT: bool>(&mut self) -> Step {
         let (engine, lock) = (self.engine, self.engine.lent_head());
+        let held = self.execution.held().filter(|_| IN_SLOT);
+        let flow = self.execution.flow().filter(|_| IN_SLOT && EXTRAS);
         loop {
-            self.execution.run::<EXTRAS>(engine, Runner::Worker);
-            self.streak += 1;
+            self.execution.run::<EXTRAS>(engine, flow, Runner::Worker);
+            self.rhythm.note_task();
+            if EXTRAS && self.execution.has_dependants() {
+                break;
+            }
             let (mut guard, reading) = match lock.try_lock() {
                 Some(guard) => (guard, self.execution.clock_reading().filter(|_| EXTRAS)),
                 None => (lock.lock_in_turn(), None),
             };
             let now = Now::roughly(&engine.setup.clock, reading);
-            let Some(head) = guard.as_mut().filter(|head| head.has_task(&now)) else { break };
+            let Some(head) = guard.as_mut().filter(|head| head.has_task(held, &now)) else { break };
+            if flow.is_some() && self.execution.is_lane_interrupted() {
+                break;
+            }
             let finished = self.execution.finish_if::<EXTRAS>(
                 head,
                 Runner::Worker,
@@ -157,9 +134,9 @@ impl<'a> Worker<'a> {
             );
             let Some(resolved) = finished else { break };
             head.pop_into(&mut self.execution.task);
-            let is_bare = self.has_bare_task();
+            let is_bare = self.has_bare_task(flow);
             if !is_bare {
-                self.execution.start_at_head(head, Runner::Worker, &now);
+                self.execution.start_at_head(head, flow, Runner::Worker, &now);
             }
             drop(guard);
             resolved.wake();
@@ -174,19 +151,8 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn take_stock(&mut self) -> Step {
         let (engine, has_dependants) = (self.engine, self.execution.has_dependants());
-        self.is_in_graph |= has_dependants;
-        let mut state = engine.locked(engine.mutex().try_lock().unwrap_or_else(|| {
-            // In a graph, every task ends here, and so the workers are tight loops too.
-            if has_dependants {
-                return engine.mutex().lock_hot_awake();
-            }
-            if self.streak >= STREAM && self.is_queue_long {
-                self.stand_aside(GATHER);
-            }
-            engine.mutex().lock_briefly()
-        }));
+        let mut state = self.rhythm.lock(engine, &self.execution);
         let (now, leaving) = (Now::exactly(&engine.setup.clock), state.dependants.leaving());
-        self.is_queue_long = state.config().queue_capacity.is_none_or(|most| most >= LONG_QUEUE);
         let resolved = self.execution.finish(&mut state, Runner::Worker, &now);
         let step = if resolved.has_wakers() || state.dependants.leaving() > leaving {
             // Wakers and failed dependants' destructors may be slow, so they run while no task depends on this worker.
@@ -195,7 +161,9 @@ impl<'a> Worker<'a> {
         } else {
             self.carry_on(&mut state, &now)
         };
-        state.lend_and_unlock(|| resolved.wake());
+        // In a graph the next task is likely to have dependants too, and so to end here.
+        let borrower = if has_dependants { Borrower::Nobody } else { self.borrower() };
+        self.has_lent = state.lend_and_unlock(borrower, || resolved.wake());
         step
     }
 
@@ -269,22 +237,19 @@ impl<'a> Worker<'a> {
     }
 
     fn find_none(&mut self, state: &mut State, now: &Now) -> Step {
-        let streak = std::mem::take(&mut self.streak);
-        let is_in_graph = std::mem::take(&mut self.is_in_graph);
-        self.is_warm |= streak > 0;
+        let linger = self.rhythm.run_dry(state.config());
         state.fire_timers(now);
         let retirement = self.retirement(state, now);
         if state.has_surplus() || now.has_reached(retirement) {
             return self.exit(state);
         }
-        let Config { queue_capacity, overflow, .. } = *state.config();
-        self.yields = is_in_graph || (queue_capacity.is_some() && overflow == Overflow::Block);
-        if streak >= BURST && !state.workers.has_searcher() && state.backlog.waiting() == 0 {
+        let may_linger = !state.workers.has_searcher() && state.backlog.waiting() == 0;
+        if let Some(time) = linger.filter(|_| may_linger) {
             state.workers.enter(self.id, Phase::Searching);
-            return Step::Linger(if is_in_graph { LINGER_IN_GRAPH } else { LINGER });
+            return Step::Linger(time);
         }
         state.workers.enter(self.id, Phase::Idle);
-        self.has_company = state.workers.occupied() > 0 || state.workers.has_searcher();
+        self.rhythm.note_company(state);
         self.sleep_until(retirement, state, now)
     }
 
@@ -314,17 +279,8 @@ impl<'a> Worker<'a> {
         Step::Exit
     }
 
-    fn stand_aside(&self, time: Duration) {
-        if self.yields { spin::stand_aside(time) } else { spin::pause_for(time) }
-    }
-
     fn sleep(&mut self, deadline: Time) {
-        let is_warm = std::mem::take(&mut self.is_warm);
-        if is_warm && self.yields && self.has_company {
-            // A thread that this one has preempted would otherwise wait for the spin to end.
-            yielding::try_for(Duration::ZERO);
-        }
-        if is_warm && spin::briefly(|| self.parker.is_notified()) {
+        if self.rhythm.catches_wake_up(self.parker) {
             self.parker.park(None);
         } else {
             self.engine.setup.clock.park(self.parker, deadline);

@@ -38,7 +38,7 @@ pub struct List {
     inputs: Vec<Input>,
 }
 
-/// The tasks among `inputs`, for a dependant in `pool`.
+/// The tasks among `inputs` that have not returned, for a dependant in `pool`.
 pub(super) fn list(inputs: &impl Inputs, pool: PoolId) -> Vec<Input> {
     let mut list = List { pool, inputs: Vec::new() };
     inputs.__list(&mut list);
@@ -57,6 +57,9 @@ impl<T: 'static> Inputs for TaskHandle<T> {
     type Values = T;
 
     fn __list(&self, list: &mut List) {
+        if self.header().has_returned() {
+            return;
+        }
         let abroad = (self.home().id() != list.pool).then(|| self.home().to_arc());
         list.inputs.push(Input { cell: self.any_cell(), abroad });
     }

@@ -212,9 +212,33 @@ mod tests {
     }
 
     #[test]
+    fn the_overdraft_is_one_task_for_each_thread() {
+        let limits = Limits::of(&Config::default(), 3).with_capacity(4);
+        let allows =
+            |backlog| limits.has_overdraft(Load { threads: 3, backlog, ..Load::default() });
+        assert_eq!([6, 7].map(allows), [true, false]);
+    }
+
+    #[test]
     fn a_stranded_waiter_gets_a_thread_only_below_max() {
         let limits = Limits::of(&Config::default().with_threads(Some(1), Some(2)), 2);
         let wants = |threads| limits.wants_thread(Load { threads, ..Load::default() }, true);
         assert_eq!([1, 2].map(wants), [true, false]);
+    }
+
+    #[test]
+    fn a_lane_that_holds_nothing_back_admits_as_the_pool_does() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..2_000 {
+            let (limits, load) = arbitrary(&mut random);
+            // Past its capacity, a lane needs a thread for each extra task before it has room.
+            let backlog = load.backlog.min(limits.capacity + load.free);
+            let load = Load { coming: 0, backlog, ..load };
+            let level = Level { capacity: limits.capacity, used: backlog, ready: backlog };
+            let lane =
+                LaneLoad { lane: level, key: level, openings: usize::MAX, is_reserved: false };
+            let expected = limits.admit(load, 0);
+            assert_eq!(limits.admit_to_lane(load, lane), expected, "{limits:?} {load:?}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod admission;
 pub(crate) mod cadence;
 pub(crate) mod dispatch;
+pub(crate) mod flood;
 pub(crate) mod plan;
 pub(crate) mod retirement;
 mod shares;

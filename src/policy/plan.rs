@@ -133,4 +133,14 @@ mod tests {
         plan.end_run(None, at(12));
         assert_eq!(plan.due(), at(12) + RETRY);
     }
+
+    #[test]
+    fn a_longer_period_does_not_put_off_a_run_that_is_due() {
+        for now in [20, 21] {
+            let rate = Cadence::Rate(SECOND * 10, MissedRuns::CatchUp);
+            let mut plan = after_one_run(Pace::Fixed(rate));
+            plan.set_period(SECOND * 60, at(now));
+            assert_eq!(plan.due(), at(20));
+        }
+    }
 }

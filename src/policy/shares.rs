@@ -28,6 +28,16 @@ pub(super) enum Claim {
     Ready,
 }
 
+/// For how long a member that is being served may go on, from one task to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Renewal {
+    Refused,
+    /// Others are ready too, so only for about as long as a small task takes.
+    Brief,
+    /// Until something changes.
+    Open,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
     Idle,
@@ -81,6 +91,8 @@ pub(super) struct Shares<T> {
     /// By a tag that is out of date, and so too low, if the member has been running.
     veterans: BinaryHeap<Reverse<(Tag, u64, u32)>>,
     newcomers: VecDeque<(u64, u32)>,
+    /// The only member that there has been since there was none. It needs no line.
+    lone: Option<u32>,
     tickets: u64,
     /// The tag of the veteran that was served last.
     virtual_time: Tag,
@@ -98,6 +110,7 @@ impl<T> Default for Shares<T> {
             members: Table::default(),
             veterans: BinaryHeap::new(),
             newcomers: VecDeque::new(),
+            lone: None,
             tickets: 0,
             virtual_time: 0,
             served_newcomer: false,
@@ -114,15 +127,37 @@ impl<T> Shares<T> {
         self.members.len()
     }
 
+    pub fn ready(&self) -> usize {
+        self.ready
+    }
+
     pub fn insert(&mut self, weight: u32, value: T) -> u32 {
         let (stride, standing) = (stride(weight), Standing::Idle);
-        self.members.insert(Member { tag: 0, stride, running: 0, charged_to: 0, standing, value })
+        let id = self.members.insert(Member {
+            tag: 0,
+            stride,
+            running: 0,
+            charged_to: 0,
+            standing,
+            value,
+        });
+        if let Some(first) =
+            std::mem::replace(&mut self.lone, (self.members.len() == 1).then_some(id))
+        {
+            self.join_line(first);
+        }
+        id
     }
 
     /// The member must not be active.
     pub fn remove(&mut self, id: u32) -> T {
         debug_assert!(!self.members[id].is_active());
+        self.lone = None;
         self.members.remove(id).value
+    }
+
+    pub fn trim(&mut self) {
+        self.members.trim();
     }
 
     #[inline]
@@ -141,6 +176,9 @@ impl<T> Shares<T> {
     /// The ready member whose turn it is.
     #[inline]
     pub fn next(&mut self, now: Time) -> Option<u32> {
+        if self.lone.is_some() {
+            return self.lone.filter(|_| self.ready > 0);
+        }
         self.advance(now);
         match (self.first_newcomer(), self.first_veteran()) {
             (Some((new, _)), Some((_, old, id))) if self.served_newcomer && old < new => Some(id),
@@ -160,6 +198,23 @@ impl<T> Shares<T> {
         // So that members take turns by weight even on a clock that stands still.
         member.tag += Tag::from(member.stride);
         member.standing = Standing::Served;
+    }
+
+    /// Counts turns that were had without `serve`, so that the next newcomer gets no credit for them.
+    pub fn catch_up(&mut self, now: Time) {
+        self.advance(now);
+        self.virtual_time = self.virtual_time.max(self.pace());
+    }
+
+    /// A newcomer never waits for more than the tasks that are running.
+    pub fn renewal(&mut self, id: u32) -> Renewal {
+        if self.ready == usize::from(self.members[id].claim() == Claim::Ready) {
+            Renewal::Open
+        } else if self.first_newcomer().is_none() {
+            Renewal::Brief
+        } else {
+            Renewal::Refused
+        }
     }
 
     #[inline]
@@ -191,19 +246,31 @@ impl<T> Shares<T> {
             (Claim::Held, _) => Standing::Held { behind: self.pace().saturating_sub(tag) },
             (Claim::Ready, Standing::Idle) if tag <= self.virtual_time => {
                 tag = self.virtual_time;
-                self.newcomers.push_back((self.tickets, id));
                 Standing::Newcomer(self.tickets)
             }
             (Claim::Ready, _) => {
                 if let Standing::Held { behind } = before {
                     tag = tag.max(self.pace().saturating_sub(behind));
                 }
-                self.veterans.push(Reverse((tag, self.tickets, id)));
                 Standing::Veteran(self.tickets)
             }
         };
         self.edit(id, now, |member| (member.tag, member.standing) = (tag, standing));
-        self.purge();
+        if self.lone.is_none() {
+            self.join_line(id);
+            self.purge();
+        }
+    }
+
+    /// Puts a member in the line that its standing names, if any.
+    #[inline]
+    fn join_line(&mut self, id: u32) {
+        let Member { standing, tag, .. } = self.members[id];
+        match standing {
+            Standing::Newcomer(ticket) => self.newcomers.push_back((ticket, id)),
+            Standing::Veteran(ticket) => self.veterans.push(Reverse((tag, ticket, id))),
+            _ => {}
+        }
     }
 
     /// Charges a member up to `now`, changes it, and keeps the counts right.

@@ -176,4 +176,15 @@ mod tests {
         assert!(window.room().fits(sent, usize::MAX));
         assert!(!window.room().fits(sent + Load::of_item(usize::MAX), 0));
     }
+
+    #[test]
+    fn room_is_ample_at_half_of_both_limits_or_when_items_are_slow() {
+        let (mut window, left) = (Window::new(Some(8), Some(100), 1, 2), Load::of_item(500));
+        window.record(0, 1, SLOW_ITEM / 100);
+        window.release(left);
+        let is_ample = |(items, size)| window.has_ample_room(left + Load { items, size });
+        assert_eq!([(4, 50), (5, 50), (4, 51)].map(is_ample), [true, false, false]);
+        window.record(0, 1, SLOW_ITEM * 100);
+        assert!(window.has_ample_room(left + Load { items: 8, size: 100 }));
+    }
 }

@@ -13,15 +13,20 @@ use super::submit::TaskBuilder;
 use crate::base::config_error::ConfigError;
 use crate::base::error::Rejected;
 use crate::base::lane_config::{LaneConfig, LaneKind};
-use crate::engine::{lanes, shutdown};
+use crate::engine::admit::WhenFull;
+use crate::engine::{lanes, shutdown, submit};
 use crate::state::stats::LaneStats;
 use crate::task::handle::TaskHandle;
-use crate::task::route::{Key, LaneLink, Route};
+use crate::task::label::Label;
+use crate::task::record::Storable;
+use crate::task::route::{Key, Route};
+use crate::task::work::Plain;
 
 /// What the clones of a lane have in common.
 pub(super) struct Share {
     pool: PoolHandle,
-    link: Arc<LaneLink>,
+    /// With no key.
+    route: Route,
     name: String,
 }
 
@@ -33,14 +38,14 @@ impl Share {
         config: LaneConfig,
     ) -> Result<Arc<Self>, ConfigError> {
         let link = lanes::add(&pool.engine, &name, kind, config)?;
-        Ok(Arc::new(Self { pool: pool.clone(), link, name }))
+        Ok(Arc::new(Self { pool: pool.clone(), route: Route { lane: link, key: None }, name }))
     }
 
     #[inline]
     #[track_caller]
     fn task(&self, key: Option<Key>) -> TaskBuilder<'_> {
         let mut builder = self.pool.task();
-        builder.options.route = Some(Route { lane: self.link.clone(), key });
+        builder.options.route = Some(Route { lane: self.route.lane.clone(), key });
         builder
     }
 
@@ -59,7 +64,7 @@ impl RefUnwindSafe for Share {}
 impl Drop for Share {
     fn drop(&mut self) {
         // Nobody is left to do it.
-        lanes::resume(&self.pool.engine, self.link.id);
+        lanes::resume(&self.pool.engine, self.route.lane.id);
     }
 }
 
@@ -94,7 +99,14 @@ impl Lane {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.task().execute(task)
+        let Share { pool, route, .. } = &*self.share;
+        if !submit::needs_no_label(&pool.engine) {
+            return self.task().execute(task);
+        }
+        // A builder would count a reference to the lane, which all its submitters share.
+        let (label, work) = (&mut Label::default(), Storable::new(Plain(task)));
+        submit::submit_to_lane(&pool.engine, route, label, work, WhenFull::FollowPolicy)
+            .map_err(|refused| refused.into_rejected(|Plain(task)| task))
     }
 
     /// As [`PoolHandle::try_execute`], in this lane.
@@ -209,12 +221,12 @@ macro_rules! operations {
 
         /// The lane's gauges and counters.
         pub fn stats(&self) -> LaneStats {
-            self.share.pool.engine.read(|state| state.lane_stats(self.share.link.id))
+            self.share.pool.engine.read(|state| state.lane_stats(self.share.route.lane.id))
         }
 
         /// The current settings.
         pub fn config(&self) -> LaneConfig {
-            let lane = self.share.link.id;
+            let lane = self.share.route.lane.id;
             self.share.pool.engine.read(|state| state.backlog.lanes.config(lane).clone())
         }
 
@@ -225,7 +237,7 @@ macro_rules! operations {
         ///
         /// As [`LaneBuilder::build`](crate::LaneBuilder::build). Nothing changes then.
         pub fn reconfigure(&self, edit: impl FnMut(&mut LaneConfig)) -> Result<(), ConfigError> {
-            lanes::reconfigure(&self.share.pool.engine, self.share.link.id, edit)
+            lanes::reconfigure(&self.share.pool.engine, self.share.route.lane.id, edit)
         }
 
         /// Keeps the lane's queued tasks from starting. It still accepts tasks, and those that
@@ -233,18 +245,18 @@ macro_rules! operations {
         ///
         /// Pauses do not nest. A shutdown, or dropping the last clone, resumes the lane for good.
         pub fn pause(&self) {
-            lanes::pause(&self.share.pool.engine, self.share.link.id);
+            lanes::pause(&self.share.pool.engine, self.share.route.lane.id);
         }
 
         /// Ends a [`pause`](Self::pause).
         pub fn resume(&self) {
-            lanes::resume(&self.share.pool.engine, self.share.link.id);
+            lanes::resume(&self.share.pool.engine, self.share.route.lane.id);
         }
 
         /// [Cancels](TaskHandle::cancel) the lane's queued and running tasks, with or without handles.
         /// The lane stays open, and keeps its waiters, its permits and its timers that are not yet due.
         pub fn cancel_all(&self) {
-            lanes::cancel_all(&self.share.pool.engine, self.share.link.id);
+            lanes::cancel_all(&self.share.pool.engine, self.share.route.lane.id);
         }
 
         /// Blocks until none of the lane's tasks is running or, unless it is paused, queued.
@@ -264,13 +276,13 @@ macro_rules! operations {
         /// As `wait_idle`.
         #[track_caller]
         pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
-            let (engine, id) = (&self.share.pool.engine, self.share.link.id);
+            let (engine, id) = (&self.share.pool.engine, self.share.route.lane.id);
             shutdown::wait_idle(engine, timeout, || lanes::watch_for_rest(engine, id))
         }
 
         /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
         pub fn idle(&self) -> Idle {
-            Idle::new(self.share.pool.engine.clone(), Some(self.share.link.clone()))
+            Idle::new(self.share.pool.engine.clone(), Some(self.share.route.lane.clone()))
         }
     };
 }

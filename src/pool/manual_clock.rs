@@ -27,8 +27,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// let clock = ManualClock::new();
 /// let pool = ThreadPool::builder().clock(&clock).build()?;
 /// pool.fixed_rate(Duration::from_secs(60)).start(|| println!("tick"))?;
-/// clock.advance(Duration::from_secs(3600));
-/// assert_eq!(pool.stats().completed, 60);
+/// let (start, hour) = (clock.now(), Duration::from_secs(3600));
+/// clock.advance(hour);
+/// assert_eq!((pool.stats().completed, clock.now() - start, clock.elapsed()), (60, hour, hour));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]

@@ -164,11 +164,12 @@ impl Fifo {
         self.segments.back_mut().expect("just made")
     }
 
-    /// Chunks grow with the queue, so that many short queues take little memory.
+    /// Chunks grow with the queue, so that many short queues take little memory. They grow fast,
+    /// since a flow's turn ends with its first chunk.
     #[cold]
     fn grow(&mut self, words: usize, spares: &mut Spares) {
         let is_full = !self.segments.is_empty();
-        let chunk = spares.take(words.max(self.chunk_size << u32::from(is_full)));
+        let chunk = spares.take(words.max(self.chunk_size * if is_full { 4 } else { 1 }));
         self.chunk_size = chunk.capacity();
         let (number, earliest) = (self.next_number, [Time::NEVER; 2]);
         self.next_number += 1;

@@ -64,6 +64,11 @@ impl RankedQueue {
             || (!self.ranked.is_empty() && self.has_ranked_below(priority))
     }
 
+    #[inline(always)]
+    pub fn would_overtake_loan(&self, priority: i32) -> bool {
+        self.lent.is_some_and(|lent| priority > lent.priority)
+    }
+
     fn has_ranked_below(&self, priority: i32) -> bool {
         self.ranked.last_key_value().is_some_and(|(lowest, _)| lowest.0 < priority)
     }

@@ -124,26 +124,38 @@ impl Backlog {
         result
     }
 
-    // The head of a pool that is not shared
+    // The head
 
     #[inline(always)]
-    pub fn would_overtake_loan(&self, priority: i32) -> bool {
-        self.lanes.flow(FlowId::OWN).queue.lent().is_some_and(|lent| priority > lent.priority)
+    pub fn would_overtake_loan(&self, flow: FlowId, priority: i32) -> bool {
+        self.lanes.flow(flow).queue.would_overtake_loan(priority)
     }
 
-    /// Takes out the next tasks. Until `take_back`, only `push` is allowed, behind them.
-    pub fn lend(&mut self) -> Loan {
-        self.edit(FlowId::OWN, |flow, _| flow.queue.lend())
+    /// Takes out a flow's next tasks. Until `take_back`, only `push` is allowed, behind them.
+    pub fn lend(&mut self, flow: FlowId) -> Loan {
+        self.lanes.flow_mut(flow).expect("a flow in use").queue.lend()
     }
 
-    pub fn take_back(&mut self, loan: Loan) {
-        self.edit(FlowId::OWN, |flow, spares| flow.queue.take_back(loan, spares));
+    pub fn take_back(&mut self, flow: FlowId, loan: Loan) {
+        self.edit(flow, |flow, spares| flow.queue.take_back(loan, spares));
     }
 
     // Queues
 
     #[inline(always)]
     pub fn push<W: Tracking>(
+        &mut self,
+        flow: FlowId,
+        label: Option<&mut Label>,
+        work: Storable<W>,
+    ) {
+        self.push_filed(flow, label, work);
+        self.lanes.file(flow);
+    }
+
+    /// `push`, for a task that is filed already, or need not be.
+    #[inline(always)]
+    pub fn push_filed<W: Tracking>(
         &mut self,
         flow: FlowId,
         label: Option<&mut Label>,
@@ -158,10 +170,7 @@ impl Backlog {
         }
         let queue = &mut self.lanes.flow_mut(flow).expect("a flow in use").queue;
         let (at, times) = lower(queue.push(priority, draft, &mut self.spares), priority, times);
-        self.lanes.file(flow);
-        if let [Some(_), _] | [_, Some(_)] = times {
-            self.watch(Spot::Queue(flow, at), times);
-        }
+        self.watch(Spot::Queue(flow, at), times);
     }
 
     pub fn push_task(&mut self, flow: FlowId, task: Task) {
@@ -241,7 +250,14 @@ impl Backlog {
         self.lanes.flow_mut(flow).is_some_and(|flow| flow.waiters.get(turn).is_some())
     }
 
+    #[inline(always)]
     fn watch(&mut self, spot: Spot, times: Times) {
+        if let [Some(_), _] | [_, Some(_)] = times {
+            self.add_to_watchlists(spot, times);
+        }
+    }
+
+    fn add_to_watchlists(&mut self, spot: Spot, times: Times) {
         let (Spot::Queue(flow, _) | Spot::Waiter(flow, _)) = spot;
         for (watched, time) in [Watched::Expiries, Watched::Ages(flow.lane)].into_iter().zip(times)
         {

@@ -86,15 +86,18 @@ impl Dependants {
         self.blocked.iter().map(|(id, _)| id).collect()
     }
 
+    #[inline]
     pub fn needs(&self, id: DependantId) -> Needs {
         self.blocked[id].dependant.needs
     }
 
+    #[inline]
     pub fn has_all_inputs(&self, id: DependantId) -> bool {
         self.blocked[id].unfinished == 0
     }
 
     /// The task must have a cell.
+    #[inline]
     pub fn insert(&mut self, dependant: Dependant) -> DependantId {
         dependant.task.file_under(Place::Blocked, self.blocked.next_id().into());
         self.blocked.insert(Blocked { dependant, unfinished: 0, last_edge: None, unblocked: None })
@@ -139,6 +142,7 @@ impl Dependants {
     }
 
     /// Stops an edge waiting, if it does, and gives its input.
+    #[inline]
     fn cut(&mut self, id: EdgeId) -> Option<Arc<dyn AnyCell>> {
         let edge = &mut self.edges[id];
         let (cell, [previous, next]) = (edge.input.take()?, edge.ring);
@@ -156,16 +160,20 @@ impl Dependants {
     }
 
     /// Cuts an edge whose input has ended. A late call, for an edge that has gone, does no harm.
+    #[inline]
     pub fn end_edge(&mut self, id: EdgeId) -> Option<(DependantId, Arc<dyn AnyCell>)> {
         let edge = self.edges.get(id)?;
         edge.input.as_ref().filter(|input| input.header().done.is_set())?;
         Some((edge.dependant, self.cut(id)?))
     }
 
+    #[inline]
     pub fn remove(&mut self, id: DependantId, effects: &mut Effects) -> Dependant {
-        let mut next = self.blocked[id].last_edge;
+        let (mut next, has_all_inputs) = (self.blocked[id].last_edge, self.has_all_inputs(id));
         while let Some(edge) = next {
-            self.cut(edge);
+            if !has_all_inputs {
+                self.cut(edge);
+            }
             next = self.edges.remove(edge).sibling;
         }
         let Blocked { dependant, unblocked, .. } = self.blocked.remove(id);

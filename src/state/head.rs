@@ -3,6 +3,8 @@
 //! While there is a backlog, this part is *lent*: it moves behind a lock of its own, so that
 //! workers and submitters stay out of each other's way. It is common to all workers, so none can
 //! hoard tasks. Whoever needs the whole state takes it back first.
+//!
+//! In a pool that has lanes the tasks are of one flow, and are for workers that hold its slots.
 
 use std::panic::Location;
 
@@ -10,7 +12,7 @@ use super::stats::{Count, Counters};
 use super::timings::{Times, Timings};
 use crate::base::clock::{Now, Time};
 use crate::base::context::WorkerId;
-use crate::base::flow::LaneId;
+use crate::base::flow::{FlowId, LaneId};
 use crate::queue::Loan;
 use crate::task::label::Name;
 use crate::task::record::Task;
@@ -28,36 +30,59 @@ pub(crate) struct Running {
     pub is_reported: bool,
 }
 
+/// Who may take the lent tasks, and for how long.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    /// Whose slot a worker must hold. `None` in a pool that is not shared.
+    pub flow: Option<FlowId>,
+    /// From then on a task may be due to expire or be shed, or another flow to have its turn.
+    pub until: Time,
+}
+
+/// What is left of a loan.
+pub(crate) struct Returned {
+    pub loan: Loan,
+    pub flow: FlowId,
+    /// The tasks that have ended since it was made.
+    pub endings: [u64; 2],
+}
+
 /// In this order, so that a task with no label touches few cache lines.
 #[repr(C)]
 pub(crate) struct Head {
+    terms: Terms,
     loan: Option<Loan>,
-    /// From then on a task may be due to expire or be shed, and the loan is not to be used.
-    valid_until: Time,
     counters: Counters,
     /// For each worker: those of its tasks that there is anything to say of, outermost first.
     running: Vec<Vec<Running>>,
     timings: Option<Box<Timings>>,
+    endings_before_loan: [u64; 2],
 }
 
 impl Head {
     pub fn new(timings: Option<Box<Timings>>) -> Self {
-        let (counters, running) = Default::default();
-        Self { loan: None, valid_until: Time::NEVER, counters, running, timings }
+        let (counters, running, endings_before_loan) = Default::default();
+        let terms = Terms { flow: None, until: Time::NEVER };
+        Self { terms, loan: None, counters, running, timings, endings_before_loan }
     }
 
-    pub fn hold(&mut self, loan: Loan, valid_until: Time) {
-        (self.loan, self.valid_until) = (Some(loan), valid_until);
+    pub fn hold(&mut self, loan: Loan, terms: Terms) {
+        (self.loan, self.terms) = (Some(loan), terms);
+        self.endings_before_loan = self.counters.endings();
     }
 
-    pub fn give_back(&mut self) -> Option<Loan> {
-        self.loan.take()
+    pub fn give_back(&mut self) -> Option<Returned> {
+        let (before, after) = (self.endings_before_loan, self.counters.endings());
+        let (loan, flow) = (self.loan.take()?, self.terms.flow.unwrap_or(FlowId::OWN));
+        Some(Returned { loan, flow, endings: [0, 1].map(|kind| after[kind] - before[kind]) })
     }
 
+    /// For a worker that holds a slot of `flow`, or none.
     #[inline(always)]
-    pub fn has_task(&self, now: &Now) -> bool {
+    pub fn has_task(&self, flow: Option<FlowId>, now: &Now) -> bool {
         self.loan.as_ref().is_some_and(|loan| !loan.is_empty())
-            && !now.has_reached(self.valid_until)
+            && self.terms.flow == flow
+            && !now.has_reached(self.terms.until)
     }
 
     /// Moves the next task into the blank `task`, after `has_task`.
@@ -90,14 +115,26 @@ impl Head {
         if self.running.len() <= worker {
             self.running.resize_with(worker + 1, Vec::new);
         }
-        // Unlike `push`, this builds it where it will lie.
-        self.running[worker].extend(std::iter::once_with(task));
+        // With the room made first, it is built where it will lie.
+        let running = &mut self.running[worker];
+        running.reserve(1);
+        if running.len() < running.capacity() {
+            running.push(task());
+        }
     }
 
     #[inline(always)]
     pub fn unlist(&mut self, worker: WorkerId) {
         let running = &mut self.running[worker];
         running.truncate(running.len() - 1);
+    }
+
+    /// Gives back what deep nesting has left of a worker's list.
+    pub fn trim(&mut self, worker: WorkerId) {
+        let is_sparse = |list: &&mut Vec<Running>| list.capacity() > 4 * list.len().max(4);
+        if let Some(list) = self.running.get_mut(worker).filter(is_sparse) {
+            list.shrink_to(2 * list.len());
+        }
     }
 
     pub fn running(&self, worker: WorkerId) -> &[Running] {

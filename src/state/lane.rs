@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::flow::{Contents, Filed, Flow};
 use super::stats::Counters;
 use super::waiters::Turn;
+use crate::base::clock::Time;
 use crate::base::config::{Config, Overflow};
 use crate::base::event::Event;
 use crate::base::flow::FlowId;
@@ -172,6 +173,33 @@ impl Lane {
         flow.filed = Filed { contents, turn, is_overfull };
     }
 
+    /// Whether the queue itself has a place for one more of a flow's tasks, and nobody waits for it.
+    #[inline(always)]
+    pub fn has_place(&self, flow: &Flow) -> bool {
+        let (all, flow) = (self.contents, flow.filed.contents);
+        flow.waiting == 0
+            && all.queued + all.permits < self.room.capacity
+            && flow.queued + flow.permits < self.room.key_capacity
+    }
+
+    /// Files one more task for a flow, if it has a place and only the counts change. Returns whether it did.
+    #[inline(always)]
+    pub fn lengthen(&mut self, flow: &mut Flow) -> bool {
+        let is_simple = self.has_place(flow) && !self.is_overflowing() && !self.knows_lengths();
+        self.contents.queued += usize::from(is_simple);
+        flow.filed.contents.queued += usize::from(is_simple);
+        is_simple
+    }
+
+    /// A time no later than that at which one of its tasks will have outwaited `shed_delay`.
+    #[inline(always)]
+    pub fn next_lateness(&self) -> Time {
+        match (self.ages.first(), self.room.shed_delay) {
+            (Time::NEVER, _) | (_, None) => Time::NEVER,
+            (oldest, Some(target)) => oldest + target,
+        }
+    }
+
     fn join_rotation(&mut self, key: u32) -> u64 {
         self.turns += 1;
         self.rotation.insert(self.turns, key);
@@ -196,6 +224,7 @@ impl Lane {
         self.contents.waiting + self.overfull_flows > 0 || self.contents.queued > self.room.capacity
     }
 
+    #[inline(always)]
     pub fn knows_lengths(&self) -> bool {
         self.lengths.is_some()
     }

@@ -16,9 +16,9 @@ use crate::base::event::Event;
 use crate::base::flow::{FlowId, Holding, LaneId};
 use crate::base::lane_config::{LaneConfig, LaneKind};
 use crate::policy::admission::{LaneLoad, Level};
-use crate::policy::dispatch::{Dispatcher, Leave, Rules, Slot, Start};
+use crate::policy::dispatch::{Dispatcher, Leave, Renewal, Rules, Slot, Slots, Start};
 use crate::queue::Spares;
-use crate::task::route::Route;
+use crate::task::route::{Key, Route};
 
 /// The most emptied flows kept for other keys, while workers are busy.
 const MOST_SPARE_FLOWS: usize = 1_024;
@@ -96,6 +96,16 @@ impl Lanes {
     }
 
     // Looking things up
+
+    /// As it was last set.
+    #[inline(always)]
+    pub fn time(&self) -> Time {
+        self.dispatcher.time()
+    }
+
+    pub fn rivals(&self, lane: LaneId) -> usize {
+        self.dispatcher.rivals(lane)
+    }
 
     #[inline(always)]
     pub fn others(&self) -> Contents {
@@ -196,6 +206,14 @@ impl Lanes {
         }
     }
 
+    /// Counts the tasks that have ended at the lent head, each of which passed its slot to the next.
+    pub fn count_endings(&mut self, lane: LaneId, endings: [u64; 2]) {
+        if self.is_shared && endings != [0; 2] {
+            self.dispatcher.note_renewals(lane);
+            self.lane_mut(lane).counters.add_endings(endings);
+        }
+    }
+
     // Making, changing and removing lanes
 
     pub fn add(&mut self, name: &str, kind: LaneKind, config: LaneConfig, pool: &Config) -> LaneId {
@@ -260,14 +278,24 @@ impl Lanes {
         self.emptied.push(FlowId { lane, key: 0 });
     }
 
+    /// A submission's flow, unless it names a key that is not in use.
+    #[inline(always)]
+    pub fn find_flow(&self, route: Option<&Route>) -> Option<FlowId> {
+        let Some(Route { lane, key }) = route else { return Some(FlowId::OWN) };
+        let key = key.as_ref().map_or(Some(0), |key| self.lane(lane.id).find_key(key))?;
+        Some(FlowId { lane: lane.id, key })
+    }
+
     /// Finds or makes a submission's flow. If it is left unused, it lasts only until the next `tidy`.
     #[inline]
     pub fn flow_for(&mut self, route: Option<&Route>) -> FlowId {
-        let Some(Route { lane, key }) = route else { return FlowId::OWN };
-        let (lane, Some(key)) = (lane.id, key) else { return FlowId { lane: lane.id, key: 0 } };
-        if let Some(key) = self.lane(lane).find_key(key) {
-            return FlowId { lane, key };
+        match (self.find_flow(route), route) {
+            (None, Some(Route { lane, key: Some(key) })) => self.add_key(lane.id, key),
+            (found, _) => found.expect("only a key can be missing"),
         }
+    }
+
+    fn add_key(&mut self, lane: LaneId, key: &Key) -> FlowId {
         let mut flow = self.spare_flows.pop().unwrap_or_default();
         flow.key = Some(key.clone());
         let id = self.dispatcher.add_flow(lane, flow);
@@ -341,6 +369,7 @@ impl Lanes {
 
     pub fn trim(&mut self) {
         self.spare_flows = Vec::new();
+        self.dispatcher.trim();
     }
 
     // Keeping the records
@@ -393,11 +422,31 @@ impl Lanes {
     /// Whether the queue itself has a place for one more task, and nobody waits for it.
     #[inline(always)]
     pub fn has_place(&self, id: FlowId) -> bool {
-        let (lane, flow) = (self.lane(id.lane), self.flow(id).filed.contents);
-        let (room, all) = (lane.room(), lane.contents());
-        flow.waiting == 0
-            && all.queued + all.permits < room.capacity
-            && flow.queued + flow.permits < room.key_capacity
+        self.lane(id.lane).has_place(self.flow(id))
+    }
+
+    /// Files and counts one more task for a flow, if that only lengthens its queue and `allows` agrees.
+    /// Returns whether it did, and the task must then be pushed. The flow's head may be lent.
+    #[inline(always)]
+    pub(super) fn lengthen(
+        &mut self,
+        id: FlowId,
+        priority: i32,
+        allows: impl FnOnce(&Lane, Slots) -> bool,
+    ) -> bool {
+        let Self { own, own_lane, dispatcher, others, .. } = self;
+        dispatcher.lengthen(id, |lane, flow, slots| {
+            let (lane, flow) =
+                if id.is_own() { (own_lane, own) } else { (&mut **lane, &mut **flow) };
+            let queue = &flow.queue;
+            let overtakes = queue.would_overtake(priority) || queue.would_overtake_loan(priority);
+            let is_added = !overtakes && allows(lane, slots) && lane.lengthen(flow);
+            if is_added && !id.is_own() {
+                lane.counters.add(Count::Accepted);
+                others.queued += 1;
+            }
+            is_added
+        })
     }
 
     pub fn load(&self, id: FlowId, vacant: usize, claims: Claims) -> LaneLoad {
@@ -473,6 +522,13 @@ impl Lanes {
 
     pub fn next_in(&mut self, lane: LaneId) -> Option<FlowId> {
         self.dispatcher.next_in(lane)
+    }
+
+    /// As [`Dispatcher::renewal`], unless somebody waits to hear of a free slot or of room.
+    pub fn renewal(&mut self, id: FlowId, vacant: usize) -> Renewal {
+        let (lane, flow) = (self.lane(id.lane), self.flow(id));
+        let is_awaited = lane.vacancy.is_some() || flow.vacancy.is_some() || lane.is_overflowing();
+        if is_awaited { Renewal::Refused } else { self.dispatcher.renewal(id, vacant) }
     }
 
     pub fn leave_to_run(&self, id: FlowId, holding: Holding) -> Leave {

@@ -12,6 +12,7 @@ pub(crate) mod head;
 pub(crate) mod invariants;
 pub(crate) mod lane;
 pub(crate) mod lanes;
+pub(crate) mod lending;
 pub(crate) mod lifecycle;
 pub(crate) mod pool;
 pub(crate) mod release;

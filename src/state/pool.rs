@@ -6,7 +6,7 @@
 use super::backlog::{Backlog, Overdue, Watched};
 use super::dependants::{Dependant, DependantId, Dependants};
 use super::effects::{Dropper, Effect, Effects};
-use super::head::{Head, Running};
+use super::head::{Head, Returned, Running, Terms};
 use super::lanes::{Claims, Lanes};
 use super::lifecycle::{Lifecycle, RunState};
 use super::set_aside::SetAside;
@@ -24,7 +24,7 @@ use crate::base::error::{ErrorKind, SpawnError, TaskError};
 use crate::base::flow::{FlowId, LaneId};
 use crate::base::trace::Notice;
 use crate::policy::admission::{Admission, Limits, Load};
-use crate::policy::dispatch::{Slot, Start};
+use crate::policy::dispatch::{Slot, Slots, Start};
 use crate::policy::sizing::CpuUse;
 use crate::task::cell::{Header, Place};
 use crate::task::label::AtShutdown;
@@ -44,7 +44,9 @@ pub(crate) struct State {
     pub lifecycle: Lifecycle,
     pub stuck: Option<StuckWatch>,
     pub effects: Effects,
-    /// `None` while it is lent. Then only `has_place`, and queueing as it allows, may be used.
+    /// When a lane's submitter was last seen in a tight loop.
+    pub flooded: Time,
+    /// `None` while it is lent. Then only queueing may be used, as `has_place` or `lengthen` allows.
     head: Option<Head>,
     counters: Counters,
     sizing: Option<Box<Sizing>>,
@@ -74,6 +76,7 @@ impl State {
             head: Some(Head::new(timings)),
             stuck: None,
             effects: Effects::default(),
+            flooded: Time::LONG_AGO,
             sizing: None,
             limits: Limits::of(&config, config.max_threads),
             config: config.clone(),
@@ -152,24 +155,19 @@ impl State {
         self.head.is_none()
     }
 
-    /// Whether there are tasks that workers can take with nothing else to do for each.
-    pub fn can_lend_head(&self) -> bool {
-        !self.is_shared()
-            && self.backlog.len() > 1
-            && self.backlog.waiting() == 0
-            && !self.has_surplus()
-    }
-
-    /// The state must be reconciled. Until `take_back_head`, the lent tasks still count as queued.
-    pub fn lend_head(&mut self, to: &mut Option<Head>) {
-        let valid_until = self.next_lateness().min(self.backlog.earliest(Watched::Expiries));
+    /// Until `take_back_head`, the lent tasks still count as queued.
+    pub fn lend_head(&mut self, to: &mut Option<Head>, terms: Terms) {
+        let loan = self.backlog.lend(terms.flow.unwrap_or(FlowId::OWN));
+        self.head_mut().hold(loan, terms);
         std::mem::swap(&mut self.head, to);
-        to.iter_mut().for_each(|head| head.hold(self.backlog.lend(), valid_until));
     }
 
     pub fn take_back_head(&mut self, from: &mut Option<Head>) {
         std::mem::swap(&mut self.head, from);
-        self.head_mut().give_back().into_iter().for_each(|loan| self.backlog.take_back(loan));
+        if let Some(Returned { loan, flow, endings }) = self.head_mut().give_back() {
+            self.backlog.lanes.count_endings(flow.lane, endings);
+            self.backlog.take_back(flow, loan);
+        }
     }
 
     /// The tasks that have become stuck since the last look, if a look is due.
@@ -195,6 +193,12 @@ impl State {
     #[inline(always)]
     fn vacant(&self) -> usize {
         self.limits.max.saturating_sub(self.workers.occupied())
+    }
+
+    /// `vacant`, for a worker that counts as busy and is between two tasks.
+    #[inline(always)]
+    pub fn vacant_for_worker(&self) -> usize {
+        self.limits.max.saturating_add(1).saturating_sub(self.workers.occupied())
     }
 
     /// Tasks that need nothing but a worker.
@@ -255,13 +259,10 @@ impl State {
         self.backlog.earliest(Watched::Expiries).min(self.workers.earliest_expiry())
     }
 
-    /// A time no later than that at which a task will have outwaited `shed_delay`.
+    /// A time no later than that at which one of a lane's tasks will have outwaited `shed_delay`.
     #[inline(always)]
-    pub fn next_lateness(&self) -> Time {
-        match (self.backlog.earliest(Watched::OWN_AGES), self.config.shed_delay) {
-            (Time::NEVER, _) | (_, None) => Time::NEVER,
-            (oldest, Some(target)) => oldest + target,
-        }
+    pub fn next_lateness(&self, lane: LaneId) -> Time {
+        self.backlog.lanes.lane(lane).next_lateness()
     }
 
     pub fn stats(&self) -> Stats {
@@ -301,7 +302,7 @@ impl State {
         self.lifecycle.is_running()
             && backlog.waiters(own).len() == 0
             && self.limits.is_sure_to_enqueue(load, backlog.permits_of(own))
-            && !backlog.would_overtake_loan(priority)
+            && !backlog.would_overtake_loan(own, priority)
             && (load.free == 0 || !backlog.would_overtake(own, priority))
     }
 
@@ -312,6 +313,23 @@ impl State {
             && self.backlog.lanes.has_place(flow)
             && self.limits.has_enough_threads(self.workers.threads())
             && !self.backlog.would_overtake(flow, priority)
+    }
+
+    /// Accepts a task that only lengthens a queue, in a pool that is shared, and returns whether it did.
+    /// `Backlog::push_filed` must follow. While the head is lent, this may say no when the answer is yes.
+    #[inline(always)]
+    pub fn lengthen(&mut self, flow: FlowId, priority: i32, now: &Now) -> bool {
+        let has_threads = self.limits.has_enough_threads(self.workers.threads());
+        // After a thread has failed to start, each submission is to try again.
+        let is_accepted = self.lifecycle.is_running()
+            && !self.workers.has_failed()
+            && self.backlog.lanes.lengthen(flow, priority, |lane, slots| {
+                (has_threads || slots == Slots::Taken) && !now.has_reached(lane.next_lateness())
+            });
+        if is_accepted {
+            self.counters.add(Count::Accepted);
+        }
+        is_accepted
     }
 
     /// Where a new task goes, within `limits`.
@@ -411,7 +429,7 @@ impl State {
 
     /// Moves the task whose turn it is into the blank `task`, for a worker that counts as busy.
     pub fn take_in_turn(&mut self, task: &mut Task, now: &Now) -> Option<Slot> {
-        let vacant = (self.limits.max.saturating_add(1)).saturating_sub(self.workers.occupied());
+        let vacant = self.vacant_for_worker();
         loop {
             let (flow, start) = self.backlog.lanes.next(vacant)?;
             if let Some(cutoff) = self.backlog.shedding_cutoff(flow.lane, now) {
@@ -535,12 +553,14 @@ impl State {
     }
 
     /// Takes out a dependant, whether or not its inputs have ended.
+    #[inline]
     pub fn unblock(&mut self, id: DependantId) -> (FlowId, Dependant) {
         let dependant = self.dependants.remove(id, &mut self.effects);
         (self.unpin(&dependant.task), dependant)
     }
 
     /// Lets go of the flow of a task that was kept outside it. The flow lasts until the unlock.
+    #[inline]
     fn unpin(&mut self, task: &Task) -> FlowId {
         let flow = task.header().map_or(FlowId::OWN, Header::flow);
         self.backlog.lanes.unpin(flow);
@@ -794,15 +814,18 @@ impl State {
         }
     }
 
-    /// All that `reconcile` could have to do when a task has been queued where `has_place` said.
+    /// All that `reconcile` could have to do when a task has been queued where `has_place` or `lengthen` said.
+    /// `ready` is at most `self.ready()`, and zero only if that is.
     #[inline(always)]
-    pub fn reconcile_after_queueing(&mut self, expiry: Option<Time>) {
+    pub fn reconcile_after_queueing(&mut self, ready: usize, expiry: Option<Time>) {
         if self.is_adaptive() {
             self.set_alarm();
         } else if let Some(expiry) = expiry {
             self.alarm.ring_by(expiry, &mut self.effects);
         }
-        self.workers.wake_searcher(self.config.wake_order, &mut self.effects);
+        if ready > 0 {
+            self.workers.wake_searcher(self.config.wake_order, &mut self.effects);
+        }
     }
 
     fn tidy_lanes(&mut self) {

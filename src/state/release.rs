@@ -55,7 +55,7 @@ pub(crate) fn edge_ended(state: &mut State, edge: EdgeId, now: &Now) {
 
 /// Fails the dependant if it needed a value that `input` has not given, and returns whether it did.
 fn fail_with(state: &mut State, id: DependantId, input: &dyn AnyCell) -> bool {
-    let needs_value = state.dependants.needs(id) == Needs::Values;
+    let needs_value = !input.header().has_returned() && state.dependants.needs(id) == Needs::Values;
     let Some(error) = needs_value.then(|| input.share_error()).flatten() else { return false };
     let (flow, Dependant { task, .. }) = state.unblock(id);
     // So that the pool is not at rest until the handle has resolved.

@@ -211,6 +211,16 @@ impl Counters {
         ]
     }
 
+    /// How many tasks have completed, and how many have panicked.
+    pub fn endings(&self) -> [u64; 2] {
+        [self.0.completed, self.0.panicked]
+    }
+
+    pub fn add_endings(&mut self, [completed, panicked]: [u64; 2]) {
+        self.0.completed += completed;
+        self.0.panicked += panicked;
+    }
+
     /// These counts, with those of tasks that have ended from `endings`.
     pub fn read(&self, endings: &Self) -> Stats {
         Stats { completed: endings.0.completed, panicked: endings.0.panicked, ..self.0 }

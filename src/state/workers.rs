@@ -352,6 +352,11 @@ impl Workers {
         self.census.spare == 0 && (!self.has_failed || self.threads() == 0)
     }
 
+    #[inline(always)]
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
     pub fn note_failure(&mut self) {
         self.has_failed = true;
     }

@@ -12,7 +12,7 @@ use crate::base::error::TaskError;
 use crate::base::event::Event;
 use crate::base::flow::FlowId;
 use crate::base::lock::Mutex;
-use crate::base::sync::{AtomicU8, AtomicU32, AtomicU64, MODELLED, Ordering};
+use crate::base::sync::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, MODELLED, Ordering};
 use crate::base::token::Tie;
 
 const NO_EDGE: u32 = u32::MAX;
@@ -70,6 +70,8 @@ pub(crate) struct Header {
     place: AtomicU8,
     /// Used only under the outcome's lock. It is here because it fills a gap.
     interest: AtomicU8,
+    /// Whether the outcome was an error. Asking spares most dependants the outcome's lock.
+    has_failed: AtomicBool,
     pub priority: i32,
     /// Where its pool lists the dependants that wait for it.
     first_edge: AtomicU32,
@@ -121,6 +123,12 @@ impl Header {
     pub fn file_under(&self, place: Place, key: u64) {
         self.key.store(key, Ordering::Relaxed);
         self.move_to(place);
+    }
+
+    /// Whether the task has ended with a value.
+    #[inline]
+    pub fn has_returned(&self) -> bool {
+        self.done.is_set() && !self.has_failed.load(Ordering::Relaxed)
     }
 
     /// Used only under its pool's lock.
@@ -196,6 +204,7 @@ impl<T> Cell<T> {
         let header = Header {
             place: AtomicU8::new(Place::InHand as u8),
             interest: AtomicU8::new(interest as u8),
+            has_failed: AtomicBool::new(false),
             priority,
             first_edge: AtomicU32::new(NO_EDGE),
             key: AtomicU64::new(0),
@@ -213,6 +222,7 @@ impl<T> Cell<T> {
     /// If the result is `Unwanted`, the caller must `relinquish` the outcome.
     #[inline]
     pub fn store(&self, outcome: Result<T, TaskError>) -> Interest {
+        self.header.has_failed.store(outcome.is_err(), Ordering::Relaxed);
         let mut stored = self.outcome.lock();
         let interest = Interest::ALL[usize::from(self.header.interest.load(Ordering::Relaxed))];
         interest.in_this(stored.insert(outcome))
@@ -242,6 +252,9 @@ impl<T: Send> AnyCell for Cell<T> {
     }
 
     fn share_error(&self) -> Option<TaskError> {
+        if self.header.has_returned() {
+            return None;
+        }
         self.outcome.lock().as_mut()?.as_mut().err().map(TaskError::share)
     }
 }

@@ -639,8 +639,9 @@ impl Drop for Task {
 }
 
 const WORDS_IN_A_LINE: usize = 8;
-/// 1 kB. A chunk's memory was last used by another core, and an unlock waits for every store.
-const WRITE_AHEAD: usize = 128;
+/// What part of a chunk is fetched ahead: 1 kB of the largest. Its memory was last used by another
+/// core, and an unlock waits for every store.
+const WRITE_AHEAD: usize = 16;
 
 #[inline(always)]
 fn prefetch_for_writing(_place: *const Word) {
@@ -732,8 +733,9 @@ impl Chunk {
         }
         (self.end, self.used) = (offset + words, self.used + words);
         let place = self.words.as_mut_ptr().wrapping_add(offset);
+        let ahead = self.words.len() / WRITE_AHEAD + words;
         for line in 0..words.div_ceil(WORDS_IN_A_LINE) {
-            prefetch_for_writing(place.wrapping_add(WRITE_AHEAD + line * WORDS_IN_A_LINE));
+            prefetch_for_writing(place.wrapping_add(ahead + line * WORDS_IN_A_LINE));
         }
         place
     }

@@ -47,7 +47,24 @@ impl fmt::Debug for LaneLink {
 #[derive(Clone)]
 pub(crate) struct Key {
     hash: u64,
-    value: Arc<dyn AnyKey>,
+    value: Value,
+}
+
+/// All keys of one lane are of one type.
+#[derive(Clone)]
+enum Value {
+    /// Most keys are numbers, which so need no allocation.
+    Number(u64),
+    Other(Arc<dyn AnyKey>),
+}
+
+/// The compiler works this out for each type of key.
+#[inline(always)]
+fn as_number(key: &dyn Any) -> Option<u64> {
+    macro_rules! first_of {
+        ($($type:ty),*) => { None$(.or(key.downcast_ref::<$type>().map(|&it| it as u64)))* };
+    }
+    first_of!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize)
 }
 
 trait AnyKey: Send + Sync {
@@ -71,16 +88,25 @@ impl<K: Eq + Send + Sync + 'static> AnyKey for Contained<K> {
 impl Key {
     #[inline]
     pub fn new<K: Eq + Send + Sync + 'static>(hash: u64, value: K) -> Self {
-        Self { hash, value: Arc::new(Contained::new(value)) }
+        let value = match as_number(&value) {
+            Some(number) => Value::Number(number),
+            None => Value::Other(Arc::new(Contained::new(value))),
+        };
+        Self { hash, value }
     }
 }
 
 impl PartialEq for Key {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        // A key can always be found again to be removed, whatever its `Eq` says.
-        Arc::ptr_eq(&self.value, &other.value)
-            || self.hash == other.hash && self.value.equals(other.value.as_any())
+        match (&self.value, &other.value) {
+            (Value::Number(this), Value::Number(that)) => this == that,
+            // A key can always be found again to be removed, whatever its `Eq` says.
+            (Value::Other(this), Value::Other(that)) => {
+                Arc::ptr_eq(this, that) || self.hash == other.hash && this.equals(that.as_any())
+            }
+            _ => false,
+        }
     }
 }
 

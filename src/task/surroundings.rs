@@ -51,7 +51,7 @@ pub(super) fn interrupted() -> bool {
 }
 
 /// A thread that is running its thread-local destructors may have lost `CURRENT`, and has no interrupts.
-#[inline]
+#[inline(always)]
 fn edit<R: Default>(change: impl FnOnce(&mut Surroundings) -> R) -> R {
     CURRENT.try_with(|current| change(&mut current.borrow_mut())).unwrap_or_default()
 }
@@ -66,13 +66,13 @@ pub(crate) fn afresh<R>(stop: Option<Arc<Event>>, code: impl FnOnce() -> R) -> R
 }
 
 /// Puts this thread within reach of a task's interrupt. It must be in no other task, or else inside `afresh`.
-#[inline]
+#[inline(always)]
 pub(crate) fn enter_task(task: Arc<dyn AnyCell>) {
     edit(|current| current.task = Some(task));
 }
 
 /// Gives back what `enter_task` was given.
-#[inline]
+#[inline(always)]
 pub(crate) fn leave_task() -> Option<Arc<dyn AnyCell>> {
     edit(|current| current.task.take())
 }

@@ -341,6 +341,29 @@ fn freed_slot_reaches_a_joiner_when_its_worker_goes_elsewhere() {
 }
 
 #[test]
+fn kept_slot_serves_a_sequence_in_order_until_a_pause() {
+    model(2, || {
+        let (pool, turn) = (prestarted(threads(1)), Arc::new(AtomicUsize::new(0)));
+        let lane = pool.lane("sequence").max_active(1).build().unwrap();
+        let submit = || {
+            let turn = turn.clone();
+            lane.submit(move || turn.fetch_add(1, Relaxed)).unwrap()
+        };
+        let [first, _, _] = [(); 3].map(|()| submit());
+        first.join().unwrap();
+        let last = submit();
+        lane.pause();
+        let LaneStats { queued, .. } = lane.stats();
+        lane.wait_idle();
+        assert_eq!((lane.stats().completed as usize, turn.load(Relaxed)), (4 - queued, 4 - queued));
+        lane.resume();
+        assert_eq!(last.join().unwrap(), 3);
+        drop(lane);
+        finish(pool);
+    });
+}
+
+#[test]
 fn input_returning_against_attach_releases_its_dependant() {
     model(3, || {
         let pool = prestarted(threads(1));
@@ -348,6 +371,25 @@ fn input_returning_against_attach_releases_its_dependant() {
         // With these behind it, the input may end at a lent head.
         (0..2).for_each(|_| pool.execute(|| ()).unwrap());
         let dependant = input.then_submit(|value| value + 1);
+        pool.wait_idle();
+        assert_eq!(dependant.try_join().unwrap().unwrap(), 2);
+        finish(pool);
+    });
+    // Attaching takes the head back. Another worker may lend it again before the input's gets there.
+    model(2, || {
+        let pool = prestarted(threads(2));
+        loom::stop_exploring();
+        let ((held, release), (await_input, announce)) = (dependent_pair(), dependent_pair());
+        pool.execute(held).unwrap();
+        let input = pool.submit(|| {
+            loom::explore();
+            announce();
+            1
+        });
+        (0..3).for_each(|_| pool.execute(|| ()).unwrap());
+        await_input();
+        let dependant = input.unwrap().then_submit(|value| value + 1);
+        release();
         pool.wait_idle();
         assert_eq!(dependant.try_join().unwrap().unwrap(), 2);
         finish(pool);

@@ -7,11 +7,6 @@ use shiftwork::*;
 use crate::support::*;
 use crate::watched;
 
-/// `NESTING_DEPTH` lowers it for a tool that cannot follow calls so deep.
-fn depth() -> u32 {
-    std::env::var("NESTING_DEPTH").map_or(10_000, |depth| depth.parse().unwrap())
-}
-
 type Step = fn(&PoolHandle, u32) -> u32;
 
 /// Runs `step` `left` more times, each inside the last, and counts them.

@@ -211,4 +211,21 @@ watched!(
             );
         }
     }
+
+    fn a_higher_priority_overtakes_a_backlog_that_a_worker_is_going_through() {
+        for level in [0, 1] {
+            let (pool, first) = blocked(ThreadPool::builder().threads(1));
+            let (second, log) = (Gate::new(), Log::new());
+            let call = |above| pool.task().priority(level + above);
+            call(0).execute(second.task()).unwrap();
+            [1, 2].into_iter().for_each(|event| call(0).execute(log.task(event)).unwrap());
+            first.open();
+            second.await_arrivals(1);
+            call(0).execute(log.task(3)).unwrap();
+            call(1).execute(log.task(0)).unwrap();
+            second.open();
+            pool.wait_idle();
+            assert_eq!(log.events(), [0, 1, 2, 3]);
+        }
+    }
 );

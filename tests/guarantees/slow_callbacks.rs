@@ -106,6 +106,17 @@ watched!(
         eventually(|| log.len() == 2);
         assert_eq!(log.events(), [1, 2]);
     }
+
+    fn a_pool_does_not_terminate_while_an_expired_task_is_being_dropped() {
+        let ((pool, gate), dropping) = (blocked(bounded(1, 9)), Gate::new());
+        pool.task().start_within(20 * MS).execute(holding(on_drop(dropping.task()))).unwrap();
+        dropping.await_arrivals(1);
+        gate.open();
+        pool.shutdown();
+        assert!(!pool.await_termination(20 * MS));
+        dropping.open();
+        assert!(pool.await_termination(PATIENCE));
+    }
 );
 
 /// An error that owns something.

@@ -9,9 +9,9 @@ use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 use crate::round::{self, Round};
-use crate::seeded;
 use crate::settings::{MOST_THREADS, Weather};
 use crate::support::eventually;
+use crate::{seeded, variable};
 
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -37,8 +37,8 @@ fn status(_field: &str) -> Option<usize> {
 }
 
 pub fn run(length: Duration) {
-    let mut rng = Rng::new();
-    println!("soak seed {}", rng.get_seed());
+    let mut rng = variable("SOAK_SEED").map_or_else(Rng::new, Rng::with_seed);
+    println!("SOAK_SEED={}", rng.get_seed());
     let weather =
         Weather { reconfigures: true, spawns_fail: true, shuts_down: false, has_lanes: true };
     let lasting = Arc::new(Round::new(&mut rng, weather));

@@ -16,6 +16,11 @@ pub const PATIENCE: Duration = Duration::from_secs(40);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MS: Duration = Duration::from_millis(1);
 
+/// How deep tasks nest. `NESTING_DEPTH` lowers it for a tool that cannot follow calls so deep.
+pub fn depth() -> u32 {
+    std::env::var("NESTING_DEPTH").map_or(10_000, |depth| depth.parse().unwrap())
+}
+
 /// Declares tests that fail if they outlast `PATIENCE`.
 #[macro_export]
 macro_rules! watched {

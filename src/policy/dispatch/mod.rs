@@ -8,6 +8,7 @@ mod simulation;
 
 use std::time::Duration;
 
+pub(crate) use super::shares::Renewal;
 use super::shares::{Claim, Shares};
 use crate::base::clock::Time;
 use crate::base::flow::{FlowId, Holding, LaneId};
@@ -80,6 +81,14 @@ pub(crate) enum Leave {
     AwaitKey,
     /// The thread itself holds the only slot.
     Never,
+}
+
+/// What a new task finds in a flow that has tasks already.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Slots {
+    Free,
+    /// So the task is not ready, even if the flow's demand is out of date.
+    Taken,
 }
 
 /// What a lane adds to the pool's sums.
@@ -178,6 +187,11 @@ impl<L, F> Dispatcher<L, F> {
         self.now = self.now.max(now);
     }
 
+    #[inline(always)]
+    pub fn time(&self) -> Time {
+        self.now
+    }
+
     // Lanes and flows
 
     pub fn add_lane(&mut self, rules: Rules, value: L) -> LaneId {
@@ -203,6 +217,11 @@ impl<L, F> Dispatcher<L, F> {
     pub fn remove_lane(&mut self, id: LaneId) -> L {
         self.set_rules(id, Rules { reserved: 0, ..self.rules(id) });
         self.lanes.remove(id).value
+    }
+
+    /// Gives back the memory of lanes that have gone.
+    pub fn trim(&mut self) {
+        self.lanes.trim();
     }
 
     pub fn add_flow(&mut self, lane: LaneId, value: F) -> FlowId {
@@ -303,6 +322,11 @@ impl<L, F> Dispatcher<L, F> {
         !self.urgent.is_empty()
     }
 
+    /// How many lanes wait for a turn, and how many of this lane's flows.
+    pub fn rivals(&self, lane: LaneId) -> usize {
+        self.lanes.ready() + self.lanes[lane].flows.ready()
+    }
+
     /// `ready`, for one lane.
     pub fn ready_in_lane(&self, lane: LaneId, vacant: usize) -> usize {
         let tally = self.lanes[lane].tally;
@@ -349,6 +373,18 @@ impl<L, F> Dispatcher<L, F> {
         Some(FlowId { lane, key: self.lanes[lane].flows.next(self.now)? })
     }
 
+    /// Whether a worker that has one of a flow's slots may keep it for that flow's next tasks.
+    /// `vacant` counts that worker.
+    pub fn renewal(&mut self, id: FlowId, vacant: usize) -> Renewal {
+        let (lane, is_unreserved) = (&self.lanes[id.lane], self.unreserved(vacant) > 0);
+        let Rules { max_active, max_per_key, is_paused, .. } = lane.rules;
+        let is_allowed = lane.slots <= max_active && lane.flows[id.key].slots <= max_per_key;
+        if is_paused || !is_allowed || !is_unreserved || self.has_urgent() {
+            return Renewal::Refused;
+        }
+        self.lanes.renewal(id.lane).min(self.lanes[id.lane].flows.renewal(id.key))
+    }
+
     pub fn leave_to_run(&self, id: FlowId, holding: Holding) -> Leave {
         let lane = &self.lanes[id.lane];
         let (rules, flow) = (lane.rules, &lane.flows[id.key]);
@@ -377,6 +413,32 @@ impl<L, F> Dispatcher<L, F> {
         self.retally(id.lane);
     }
 
+    /// Adds one to a flow's demand, if that changes nobody's claim to a turn or to a reserved thread,
+    /// and if `admit` agrees. Returns whether it did. This needs no time, and looks the flow up once.
+    #[inline(always)]
+    pub fn lengthen(
+        &mut self,
+        id: FlowId,
+        admit: impl FnOnce(&mut L, &mut F, Slots) -> bool,
+    ) -> bool {
+        let lane = &mut self.lanes[id.lane];
+        let (free_slots, flow) = (lane.free_slots(), &mut lane.flows[id.key]);
+        let free_in_key = lane.rules.max_per_key.saturating_sub(flow.slots);
+        let slots = if free_slots.min(free_in_key) > 0 { Slots::Free } else { Slots::Taken };
+        let changes_claims = flow.demand == 0 || lane.tally.unused_reserve > 0;
+        if changes_claims || !admit(&mut lane.value, &mut flow.value, slots) {
+            return false;
+        }
+        lane.ready_in_flows += usize::from(flow.demand < free_in_key);
+        (flow.demand, lane.demand) = (flow.demand + 1, lane.demand + 1);
+        let ready = lane.ready_in_flows.min(free_slots) - lane.tally.ready;
+        for tally in [&mut lane.tally, &mut self.sums] {
+            tally.ready += ready;
+            tally.pending += usize::from(!lane.rules.is_paused);
+        }
+        true
+    }
+
     /// Takes the slots for one of a flow's tasks. `set_demand` must follow.
     #[inline]
     pub fn start(&mut self, flow: FlowId, start: Start) -> Slot {
@@ -391,6 +453,12 @@ impl<L, F> Dispatcher<L, F> {
         }
         self.count(&slot, |count| *count += 1, Shares::start, Shares::start);
         slot
+    }
+
+    /// Notes that a slot in this lane has been renewed. It must come before `set_demand`.
+    pub fn note_renewals(&mut self, lane: LaneId) {
+        self.lanes.catch_up(self.now);
+        self.lanes[lane].flows.catch_up(self.now);
     }
 
     /// `set_demand` must follow.

@@ -260,3 +260,66 @@ fn random_lanes_keep_their_limits_and_reserves_and_leave_no_worker_idle_in_vain(
         }
     }
 }
+
+#[test]
+fn a_slot_is_kept_only_within_the_rules_and_never_before_a_newcomer() {
+    let mut world = World::new(2);
+    let limited = Rules { max_active: 2, ..rules(1) };
+    let flow = world.backlogged(limited, MS);
+    world.run_for(10 * MS);
+    let renewal = |world: &mut World| world.dispatcher.renewal(flow, 1);
+    let tighter = [
+        Rules { max_active: 1, ..limited },
+        Rules { max_per_key: 1, ..limited },
+        Rules { is_paused: true, ..limited },
+        Rules { reserved: 3, ..limited },
+    ];
+    for rules in tighter {
+        world.dispatcher.set_rules(flow.lane, Rules { max_per_key: 2, ..limited });
+        assert_eq!(renewal(&mut world), Renewal::Open);
+        world.dispatcher.set_rules(flow.lane, rules);
+        assert_eq!(renewal(&mut world), Renewal::Refused, "{rules:?}");
+    }
+    world.dispatcher.set_rules(flow.lane, rules(1));
+    for lane in [world.lane(rules(1)), flow.lane] {
+        world.flow(lane, MS, 1 << 24);
+        assert_eq!(renewal(&mut world), Renewal::Refused);
+        world.run_for(10 * MS);
+        assert_eq!(renewal(&mut world), Renewal::Brief);
+    }
+}
+
+#[test]
+fn lengthening_a_flow_gives_what_setting_its_demand_would() {
+    let (mut worlds, mut random) = ([(); 2].map(|()| World::new(4)), fastrand::Rng::with_seed(3));
+    let [flows, _] = worlds.each_mut().map(|world| {
+        let lanes = [(); 3].map(|()| world.lane(rules(1)));
+        [0, 1, 1, 2, 2, 2].map(|lane| world.flow(lanes[lane], MS, 0))
+    });
+    let mut shortcuts = 0;
+    for _ in 0..3_000 {
+        let [max_active, max_per_key] = [(); 2].map(|()| [1, 2, usize::MAX][random.usize(..3)]);
+        let (reserved, is_paused) = (usize::from(random.u8(..4) == 0), random.u8(..5) == 0);
+        let rules = Rules { weight: 1, max_active, max_per_key, reserved, is_paused };
+        let [changed, flow] = [(); 2].map(|()| flows[random.usize(..flows.len())]);
+        worlds.iter_mut().for_each(|world| world.dispatcher.set_rules(changed.lane, rules));
+        let [quick, plain] = &mut worlds;
+        let ready = quick.dispatcher.ready(4);
+        let mut found = None;
+        if quick.dispatcher.lengthen(flow, |_, _, slots| found.replace(slots).is_none()) {
+            quick.dispatcher.flow_mut(flow).unwrap().1.queued += 1;
+            assert!(found == Some(Slots::Free) || quick.dispatcher.ready(4) == ready);
+            shortcuts += 1;
+        } else {
+            quick.add(flow, 1);
+        }
+        plain.add(flow, 1);
+        let [quick, plain] = worlds.each_mut().map(|world| {
+            let sums = world.dispatcher.sums;
+            world.run_for(MS / 5);
+            (sums, flows.map(|flow| world.dispatcher.flow(flow).last_start))
+        });
+        assert_eq!(quick, plain);
+    }
+    assert!(shortcuts > 500, "{shortcuts}");
+}

@@ -156,4 +156,23 @@ watched!(
         pool.close();
         assert_eq!(log.events(), ["first", "second"].map(|name| (name.to_owned(), 10 * SECOND)));
     }
+
+    fn a_dump_shows_lanes_their_tasks_and_dependants() {
+        let ((pool, clock), gate) = (on_manual_clock(bounded(3, 9)), Gate::new());
+        let lane = pool.lane("a\nb").max_active(2).weight(3).build().unwrap();
+        pool.task().priority(4).execute(gate.task()).unwrap();
+        (0..2).for_each(|_| lane.execute(gate.task()).unwrap());
+        let _dependant = lane.submit(|| ()).unwrap().then_submit(drop);
+        clock.advance(SECOND);
+        lane.pause();
+        let text = pool.dump().to_string();
+        let expected = [
+            "-1: an unnamed task at priority 4",
+            r#"-2: an unnamed task in lane "a\nb""#,
+            r#"  an unnamed task in lane "a\nb""#,
+            r#"lane "a\nb" (paused): 2 of 2 active, 1 queued, 0 waiting for room, 0 keys, weight 3, 0 reserved, busy for 2.0s, 3 accepted"#,
+            "dependants waiting for inputs: 1",
+        ];
+        assert!(expected.iter().all(|end| text.lines().any(|line| line.ends_with(end))), "{text}");
+    }
 );

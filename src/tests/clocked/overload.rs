@@ -139,4 +139,24 @@ watched!(
         starting.open();
         task.join().unwrap();
     }
+
+    fn an_adaptive_pool_grows_to_a_max_that_has_been_raised() {
+        let ((pool, clock), gate) = (on_manual_clock(adaptive(2)), Gate::new());
+        pool.reconfigure(|config| config.max_threads = 4).unwrap();
+        (0..9).for_each(|_| pool.execute(gate.task()).unwrap());
+        in_time(&clock, || gate.arrived() == 4);
+    }
+
+    fn a_lanes_refusals_raise_the_target_only_if_a_thread_would_help() {
+        let (pool, clock) = on_manual_clock(adaptive(4).queue_capacity(0));
+        let lanes = [pool.lane("limited").max_active(1), pool.lane("unlimited")];
+        let ([limited, unlimited], gate) = (lanes.map(|lane| lane.build().unwrap()), Gate::new());
+        limited.execute(gate.task()).unwrap();
+        for _ in 0..200 {
+            assert_eq!(failure(limited.execute(|| ())), Saturated);
+            clock.advance(10 * MS);
+        }
+        assert_eq!(pool.stats().target_threads, 1);
+        in_time(&clock, || unlimited.execute(|| ()).is_ok());
+    }
 );

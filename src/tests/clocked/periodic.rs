@@ -292,4 +292,12 @@ watched!(
     fn a_zero_period_panics() {
         drop(ThreadPool::single().fixed_delay(Duration::ZERO));
     }
+
+    fn a_run_that_a_shutdown_prevents_is_not_a_rejected_call() {
+        let (pool, clock) = on_manual_clock(bounded(1, 0));
+        let own = pool.handle();
+        let series = pool.fixed_rate(SECOND).start(move || own.shutdown()).unwrap();
+        clock.advance(HOUR);
+        assert_eq!((series.is_finished(), pool.stats().rejected), (true, 0));
+    }
 );

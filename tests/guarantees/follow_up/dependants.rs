@@ -224,4 +224,20 @@ watched!(
             second.await_arrivals(3);
         }
     }
+
+    fn one_whose_inputs_have_ended_keeps_its_options() {
+        let ((pool, _gate), token) = (blocked(bounded(1, 9)), CancelToken::new());
+        let ready = |task: TaskBuilder| task.after(Vec::<TaskHandle<()>>::new()).submit(drop);
+        let (tied, late) =
+            (ready(pool.task().cancel_with(&token)), ready(pool.task().start_within(MS)));
+        token.cancel();
+        assert_eq!([failure(tied.join()), failure(late.join())], [Cancelled, Expired]);
+    }
+
+    fn one_that_is_cancelled_while_it_waits_for_room_is_counted() {
+        let (pool, _gate) = blocked(bounded(1, 0));
+        let dependant = pool.after(Vec::<TaskHandle<()>>::new()).submit(drop);
+        assert!(pool.dump().waiting == 1 && dependant.cancel_if_queued());
+        assert_eq!(pool.stats().cancelled, 1);
+    }
 );

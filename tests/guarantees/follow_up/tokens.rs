@@ -264,4 +264,14 @@ watched!(
         first.cancel();
         assert!(first.join().unwrap());
     }
+
+    fn a_token_that_is_cancelled_while_a_thread_starts_stops_that_threads_task() {
+        let token = CancelToken::new();
+        let own = token.clone();
+        let builder =
+            bounded(1, 0).spawner(move |thread, work| (own.cancel(), thread.spawn(work)).1);
+        let pool = builder.build().unwrap();
+        let task = pool.task().cancel_with(&token).submit(|| ()).unwrap();
+        assert_eq!(failure(task.join()), Cancelled);
+    }
 );

@@ -158,4 +158,18 @@ watched!(
             assert!(pool.await_termination(PATIENCE));
         }
     }
+
+    fn a_workers_permit_keeps_its_place() {
+        let (pool, log) = (bounded(1, 1).build().unwrap(), Log::new());
+        let task = log.task("permitted");
+        let refusal = on_worker(&pool, |pool| {
+            let permit = pool.try_reserve().unwrap();
+            pool.wind_down();
+            let refusal = failure(pool.execute(|| ()));
+            permit.submit(task);
+            refusal
+        });
+        pool.close();
+        assert_eq!((refusal, log.events()), (Saturated, vec!["permitted"]));
+    }
 );

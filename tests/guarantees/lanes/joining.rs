@@ -83,4 +83,25 @@ watched!(
         lane.resume();
         assert_eq!(parent.join().unwrap(), 7);
     }
+
+    fn outside_a_sequence_a_worker_runs_only_what_it_awaits() {
+        let (pool, log) = (ThreadPool::single(), Log::new());
+        let (lane, seen) = (pool.lane("two").max_active(2).build().unwrap(), log.clone());
+        let seen = on(pool.task(), move || {
+            lane.execute(seen.task("earlier")).unwrap();
+            lane.submit(seen.task("awaited")).unwrap().join().unwrap();
+            seen.events()
+        });
+        assert_eq!(seen, ["awaited"]);
+    }
+
+    fn a_worker_that_waits_for_a_keys_slot_takes_one_that_is_added() {
+        let pool = ThreadPool::fixed(2);
+        let lane = sequences(&pool);
+        let (_gate, inner) = (occupy(lane.key(1)), lane.clone());
+        let parent = pool.submit(move || on(inner.key(1), || 7)).unwrap();
+        assert!(!parent.wait_timeout(20 * MS));
+        lane.reconfigure(|config| config.max_active_per_key = Some(2)).unwrap();
+        assert_eq!(parent.join().unwrap(), 7);
+    }
 );

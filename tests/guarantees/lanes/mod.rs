@@ -1,5 +1,6 @@
 //! G29 to G35. Shares and shedding need a clock, and are tested in `src/tests/clocked`.
 
+mod backlogs;
 mod calls;
 mod joining;
 mod limits;

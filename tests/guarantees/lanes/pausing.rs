@@ -119,4 +119,17 @@ watched!(
         drop(lane);
         eventually(|| log.len() == 1);
     }
+
+    fn cancel_all_reaches_a_task_whose_thread_is_still_starting() {
+        let starting = Gate::new();
+        let pool = ThreadPool::builder().threads(2).on_thread_start(starting.task());
+        let pool = pool.build().unwrap();
+        let lanes = [(); 2].map(|()| sequence(&pool));
+        let [cancelled, other] = lanes.each_ref().map(|lane| lane.submit(|| ()).unwrap());
+        starting.await_arrivals(2);
+        lanes[0].cancel_all();
+        assert_eq!(failure(cancelled.join()), Cancelled);
+        starting.open();
+        other.join().unwrap();
+    }
 );

@@ -53,4 +53,20 @@ watched!(
         drop(two);
         shrink().unwrap();
     }
+
+    fn a_new_reserve_replaces_the_lanes_old_one() {
+        let pool = ThreadPool::fixed(4);
+        let lane = pool.lane("reserve").reserved_threads(2).build().unwrap();
+        let reserve = |threads| lane.reconfigure(|config| config.reserved_threads = threads);
+        assert!(reserve(4).is_err() && reserve(3).is_ok());
+    }
+
+    fn with_no_queue_a_reserved_thread_is_room_for_its_lane_alone() {
+        let pool = bounded(3, 0).build().unwrap();
+        let flush = pool.lane("flush").reserved_threads(2).build().unwrap();
+        let _other = occupy(pool.task());
+        assert_eq!(failure(pool.try_execute(|| ())), Saturated);
+        let _flushes = [(); 2].map(|()| occupy(flush.task()));
+        assert_eq!(failure(flush.try_execute(|| ())), Saturated);
+    }
 );

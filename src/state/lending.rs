@@ -1,0 +1,55 @@
+//! When the head may be lent, to whom and for how long.
+
+use std::time::Duration;
+
+use super::backlog::Watched;
+use super::head::Terms;
+use super::pool::State;
+use crate::base::clock::{Clock, Time};
+use crate::base::flow::FlowId;
+use crate::policy::dispatch::Renewal;
+
+/// How long a flow keeps a worker for tiny tasks, while others with a backlog wait.
+/// Changing flow costs as much as some tens of them.
+const QUANTUM: Duration = Duration::from_micros(20);
+
+/// Who would take the lent tasks.
+#[derive(Clone, Copy)]
+pub(crate) enum Borrower {
+    Nobody,
+    /// In a pool that is not shared.
+    AnyWorker,
+    /// The workers that hold a slot of this flow, of which one has just started a task.
+    Holders(FlowId),
+}
+
+/// On what terms workers can take tasks with nothing else to do for each. The state must be reconciled.
+#[inline]
+pub(crate) fn terms(state: &mut State, borrower: Borrower, clock: &Clock) -> Option<Terms> {
+    let flow = match (borrower, state.is_shared()) {
+        (Borrower::AnyWorker, false) => None,
+        (Borrower::Holders(flow), true) => Some(flow),
+        _ => return None,
+    };
+    let from = flow.unwrap_or(FlowId::OWN);
+    if state.backlog.len_of(from) < 2 || state.has_surplus() {
+        return None;
+    }
+    let turn_ends = match flow {
+        None => (state.backlog.waiting() == 0).then_some(Time::NEVER)?,
+        Some(flow) => end_of_turn(state, flow, clock)?,
+    };
+    let lateness = state.next_lateness(FlowId::OWN.lane).min(state.next_lateness(from.lane));
+    let until = turn_ends.min(lateness).min(state.backlog.earliest(Watched::Expiries));
+    Some(Terms { flow, until })
+}
+
+fn end_of_turn(state: &mut State, flow: FlowId, clock: &Clock) -> Option<Time> {
+    let vacant = state.vacant_for_worker();
+    match state.backlog.lanes.renewal(flow, vacant) {
+        Renewal::Refused => None,
+        // A clock that stands still would never end the turn.
+        Renewal::Brief => (!clock.is_manual()).then(|| state.backlog.lanes.time() + QUANTUM),
+        Renewal::Open => Some(Time::NEVER),
+    }
+}
