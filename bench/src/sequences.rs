@@ -37,6 +37,27 @@ impl Sequences for Keyed {
     }
 }
 
+/// Each call makes a `String` of its key, as one for a request would.
+pub struct KeyedByText {
+    lane: shiftwork::KeyedLane<String>,
+    names: Vec<String>,
+    _pool: Shiftwork,
+}
+
+impl Sequences for KeyedByText {
+    const NAME: &str = "shiftwork, text keys";
+
+    fn new(workers: usize, keys: usize) -> Self {
+        let pool = Shiftwork::new(workers);
+        let lane = pool.0.lane("keyed").max_active_per_key(1).build_keyed().unwrap();
+        Self { lane, names: (0..keys).map(|key| format!("account-{key}")).collect(), _pool: pool }
+    }
+
+    fn execute(&self, key: usize, task: impl FnOnce() + Send + 'static) {
+        self.lane.key(self.names[key].clone()).execute(task).unwrap();
+    }
+}
+
 pub struct Desync(Vec<desync::Desync<()>>);
 
 impl Sequences for Desync {

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::entrants::these_pools;
-use crate::machine::{Shape, cores};
+use crate::machine::{Machine, Shape, cores};
 use crate::pools::{Pool, Shiftwork};
 use crate::row::{Row, entrant, row};
 use crate::sequences::{
-    Desync, Keyed, MapOfQueues, Sequences, ThreadForHash, TokioMutex, TokioMutexInline,
+    Desync, Keyed, KeyedByText, MapOfQueues, Sequences, ThreadForHash, TokioMutex, TokioMutexInline,
 };
 use crate::work::shares::{self, Load};
-use crate::work::tasks::tiny_task;
+use crate::work::tasks::{large_task, tiny_task};
 use crate::work::{flood, keys, tenants};
 
 /// Enters each kind of `Sequences` that is listed. The work knows the type by the name given.
@@ -31,8 +31,14 @@ pub fn rows() -> Vec<Row> {
         weights("short-long", short, long),
         reserved(),
     ];
-    rows.extend(Shape::usual().map(limited));
-    rows.extend(Shape::usual().map(sequences));
+    for shape in Shape::usual() {
+        rows.extend(floods("", "Tiny tasks", shape, tiny_task));
+    }
+    let [shape, ..] = Shape::usual();
+    rows.extend(floods("large-", "Closures of 128 bytes", shape, large_task));
+    let busy = floods("busy-", "With every core busy, tiny tasks", shape, tiny_task);
+    rows.extend(busy.map(|row| row.on(Machine::Busy { threads: cores() })));
+    rows.push(beside_a_lane(shape));
     rows.extend([skewed(), many_keys(), many_lanes()]);
     rows.extend([memory("trickle", 1_000), memory("burst", 1_000_000)]);
     rows
@@ -77,25 +83,44 @@ fn reserved() -> Row {
     )
 }
 
-fn limited(shape: Shape) -> Row {
-    row(
-        format!("lanes-limited-{shape}"),
-        format!("Tiny tasks in a lane limited to half its pool, {}", shape.in_words()),
+/// In a limited lane, and in sequences.
+fn floods<F: FnOnce() + Send + 'static>(
+    variant: &str,
+    tasks: &str,
+    shape: Shape,
+    task: impl Fn(u64) -> F + Copy + Sync + 'static,
+) -> [Row; 2] {
+    let limited = row(
+        format!("lanes-limited-{variant}{shape}"),
+        format!("{tasks} in a lane limited to half its pool, {}", shape.in_words()),
         &["ns/task"],
         these_pools!([InLane, Crossbeam], |P| {
-            flood::execute(&P::new(shape.workers), shape.submitters, tiny_task)
+            flood::execute(&P::new(shape.workers), shape.submitters, task)
         }),
-    )
+    );
+    let sequences = row(
+        format!("lanes-sequences-{variant}{shape}"),
+        format!("{tasks} in sequences over 1,000 keys, {}", shape.in_words()),
+        &["ns/task"],
+        these_sequences!(
+            [Keyed, KeyedByText, Desync, TokioMutex, TokioMutexInline, MapOfQueues],
+            |S| keys::scattered::<S, F>(shape, task)
+        ),
+    );
+    [limited, sequences]
 }
 
-fn sequences(shape: Shape) -> Row {
+fn beside_a_lane(shape: Shape) -> Row {
+    let sample = move |lanes| {
+        let pool = Shiftwork::new(shape.workers);
+        let _idle = Vec::from_iter((0..lanes).map(|_| pool.0.lane("idle").build().unwrap()));
+        flood::execute(&pool, shape.submitters, tiny_task)
+    };
     row(
-        format!("lanes-sequences-{shape}"),
-        format!("Tiny tasks in sequences over 1,000 keys, {}", shape.in_words()),
+        format!("lanes-beside-{shape}"),
+        format!("Tiny tasks that name no lane, in a pool that has one, {}", shape.in_words()),
         &["ns/task"],
-        these_sequences!([Keyed, Desync, TokioMutex, TokioMutexInline, MapOfQueues], |S| {
-            keys::tiny::<S>(shape)
-        }),
+        vec![entrant("shiftwork", move || sample(1)), entrant("no lane", move || sample(0))],
     )
 }
 

@@ -19,10 +19,13 @@ fn scatter(number: u64, count: usize) -> usize {
     (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % count
 }
 
-pub fn tiny<S: Sequences>(shape: Shape) -> Vec<f64> {
+pub fn scattered<S: Sequences, F: FnOnce() + Send + 'static>(
+    shape: Shape,
+    task: impl Fn(u64) -> F + Sync,
+) -> Vec<f64> {
     let sequences = S::new(shape.workers, KEYS);
     flood::time(shape.submitters, &|numbers| {
-        numbers.for_each(|number| sequences.execute(scatter(number, KEYS), tiny_task(number)));
+        numbers.for_each(|number| sequences.execute(scatter(number, KEYS), task(number)));
     })
 }
 
