@@ -182,7 +182,8 @@ def is_in_tests(mutant):
 def main():
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("target", ".git"), copy_function=shutil.copy)
-    listing = ["cargo", "mutants", "--list", "--json", "--package", "shiftwork", "--exclude=simulation.rs", "--exclude=tests.rs"]
+    listing = ["cargo", "mutants", "--list", "--json", "--package", "shiftwork"]
+    listing += [f"--exclude={test_code}.rs" for test_code in ("simulation", "staged", "tests")]
     listing += [f"--file=src/{layer}/**" for layer in ("engine", "state", "queue", "policy")]
     listed = [mutant for mutant in json.loads(subprocess.check_output(listing, cwd=COPY)) if not is_in_tests(mutant)]
     mutants = {number: mutant for number, mutant in enumerate(listed, 1) if any(word in mutant["name"] for word in sys.argv[1:] or [""])}

@@ -294,3 +294,15 @@ fn let_queue_drain(queued: usize) {
         yielding::try_for(time);
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_waits_if_it_asks_to_or_follows_a_policy_that_blocks() {
+        let waits = |call: WhenFull| [Overflow::Block, Overflow::Reject].map(|it| call.waits(it));
+        let calls = [WhenFull::JoinLine, WhenFull::FollowPolicy, WhenFull::Fail];
+        assert_eq!(calls.map(waits), [[true, true], [true, false], [false, false]]);
+    }
+}

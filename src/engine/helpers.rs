@@ -111,3 +111,26 @@ impl Helpers {
         self.posted.notify_all();
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::base::clock::Time;
+    use crate::support::{Log, eventually};
+
+    crate::watched!(
+        fn callbacks_that_come_one_at_a_time_share_a_helper() {
+            let (reaper, log) = (Arc::<Reaper>::default(), Log::new());
+            let helpers = Helpers::new("helper".into(), Cores::of_this_thread(), reaper.clone());
+            for count in 1..=9 {
+                helpers.run(Box::new(log.task(())));
+                eventually(|| log.len() == count && helpers.state.lock().running == 0);
+                assert!(helpers.state.lock().threads.len() <= 1);
+            }
+            assert_eq!(helpers.state.lock().taken, 9);
+            helpers.close();
+            assert!(reaper.join_by(Time::NEVER));
+            assert_eq!(Arc::strong_count(&helpers), 1);
+        }
+    );
+}

@@ -79,3 +79,30 @@ fn join_aside(threads: &mut Vec<JoinHandle<()>>) -> Option<Arc<Event>> {
     }
     Some(joined)
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::support::{Gate, Log};
+
+    crate::watched!(
+        fn a_few_threads_wait_for_close_and_more_are_joined_aside() {
+            let (reaper, log) = (Reaper::default(), Log::new());
+            let unjoined = [(); MOST_UNJOINED + 2].map(|()| {
+                reaper.adopt(Builder::new().spawn(log.task(())).unwrap());
+                reaper.exiting.lock().len()
+            });
+            assert_eq!(unjoined, [1, 2, 3, 4, 1, 2]);
+            assert!(reaper.join_by(Time::NEVER));
+            assert_eq!((log.len(), reaper.exiting.lock().len()), (MOST_UNJOINED + 2, 0));
+        }
+
+        fn joining_waits_for_the_timers_thread_too() {
+            let (reaper, gate) = (Reaper::default(), Gate::new());
+            reaper.keep_until_close(Builder::new().spawn(gate.task()).unwrap());
+            assert!(!reaper.join_by(Time::ZERO));
+            gate.open();
+            assert!(reaper.join_by(Time::NEVER));
+        }
+    );
+}

@@ -144,6 +144,11 @@ impl Rhythm {
 #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
 mod tests {
     use super::*;
+    use crate::ThreadPool;
+    use crate::state::staged::{config, staged};
+    use crate::state::workers::Phase;
+    use crate::support::bounded;
+    use crate::task::record::Task;
 
     #[test]
     fn a_worker_lingers_only_after_a_burst() {
@@ -165,5 +170,48 @@ mod tests {
         let pools =
             [(Some(9), Overflow::Block), (Some(9), Overflow::Reject), (None, Overflow::Block)];
         assert_eq!(pools.map(yields), [true, false, false]);
+    }
+
+    #[test]
+    fn a_worker_lingers_longer_and_yields_after_any_task_of_a_graph() {
+        let (pool, ended) = (ThreadPool::fixed(1), Execution::new(Task::default(), None));
+        let after = [false, true].map(|is_in_graph| {
+            let mut rhythm = Rhythm { run: BURST, is_in_graph, ..Rhythm::new() };
+            drop(rhythm.lock(&pool.engine, &ended));
+            (rhythm.run_dry(&Config::default()), rhythm.yields)
+        });
+        assert_eq!(after, [(Some(LINGER), false), (Some(LINGER_IN_GRAPH), true)]);
+    }
+
+    #[test]
+    fn tasks_may_gather_only_in_a_long_queue() {
+        let is_long = [LONG_QUEUE - 1, LONG_QUEUE].map(|capacity| {
+            let (pool, mut rhythm) = (bounded(1, capacity).build().unwrap(), Rhythm::new());
+            drop(rhythm.lock(&pool.engine, &Execution::new(Task::default(), None)));
+            rhythm.is_queue_long
+        });
+        assert_eq!(is_long, [false, true]);
+    }
+
+    #[test]
+    fn a_worker_spins_for_a_wake_up_once_after_work() {
+        let (mut rhythm, parker) = (Rhythm::new(), Parker::default());
+        parker.unpark();
+        let catches = [0, 1, 0].map(|tasks| {
+            (0..tasks).for_each(|_| rhythm.note_task());
+            (0..2).for_each(|_| _ = rhythm.run_dry(&Config::default()));
+            rhythm.catches_wake_up(&parker)
+        });
+        assert_eq!(catches, [false, true, false]);
+    }
+
+    #[test]
+    fn only_a_worker_that_is_awake_is_company() {
+        let company = [Phase::Idle, Phase::Searching, Phase::Busy].map(|other| {
+            let mut rhythm = Rhythm::new();
+            rhythm.note_company(&staged(config(2, 2), [Phase::Idle, other], 0));
+            rhythm.has_company
+        });
+        assert_eq!(company, [false, true, true]);
     }
 }

@@ -370,3 +370,81 @@ pub(super) fn nested(
     drop(state);
     if resolved.has_wakers() { engine.id.call_back(|| resolved.wake()) } else { resolved.wake() }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::state::staged::{at, task};
+    use crate::support::{MS, boom};
+    use crate::task::cell::Cell;
+    use crate::task::label::{Class, Label};
+    use crate::task::record::Storable;
+    use crate::task::work::{Plain, Tracked};
+    use crate::testing::ManualClock;
+    use crate::{ThreadPool, Timings};
+
+    /// Runs a task that has a cell, and gives its other reference.
+    fn run_tracked(pool: &ThreadPool) -> (Execution, Arc<Cell<()>>) {
+        let cell = Cell::new(0, Interest::Wanted);
+        let work = Storable::new(Tracked { closure: || (), cell: cell.clone() });
+        let mut execution = Execution::new(Task::new(None, work), None);
+        assert!(!execution.has_handle());
+        execution.run::<FULL>(&pool.engine, None, Runner::Worker);
+        (execution, cell)
+    }
+
+    #[test]
+    fn a_task_that_has_run_tells_who_may_wait_for_it() {
+        let (execution, cell) = run_tracked(&ThreadPool::fixed(1));
+        assert!(execution.has_handle() && !execution.has_dependants());
+        _ = cell.header().done.follow();
+        assert!(execution.has_dependants());
+    }
+
+    #[test]
+    fn a_cell_is_let_go_under_the_lock_only_if_a_handle_keeps_its_value_alive() {
+        for has_handle in [true, false] {
+            let (mut execution, cell) = run_tracked(&ThreadPool::fixed(1));
+            let _handle = has_handle.then_some(cell);
+            let mark = |done: &Event| Some(done.mark());
+            let resolved = execution.finish_if::<FULL>(&mut Head::new(None), Runner::Worker, mark);
+            assert_eq!(resolved.unwrap().0.is_none(), has_handle);
+        }
+    }
+
+    #[test]
+    fn a_tasks_end_stands_for_now_only_if_no_user_code_has_followed() {
+        let (quiet, returns) = (|| ThreadPool::builder().on_panic(|_| ()), (|| ()) as fn());
+        let hooked = quiet().after_task(|_| ());
+        for (builder, closure, stands) in
+            [(quiet(), returns, true), (quiet(), boom, false), (hooked, returns, false)]
+        {
+            let clock = ManualClock::new();
+            let pool = builder.clock(&clock).build().unwrap();
+            let mut label = Label { since: Some(Time::ZERO), ..Label::default() };
+            let mut execution =
+                Execution::new(Task::new(Some(&mut label), Storable::new(Plain(closure))), None);
+            let (mut head, now) =
+                (Head::new(Some(Box::new(Timings::new()))), Now::exactly(&pool.engine.setup.clock));
+            execution.start_at_head(&mut head, None, Runner::Worker, &now);
+            execution.run::<FULL>(&pool.engine, None, Runner::Worker);
+            assert_eq!(execution.clock_reading(), stands.then(|| now.get()));
+        }
+    }
+
+    #[test]
+    fn a_worker_lists_only_a_task_that_there_is_something_to_say_of() {
+        let labels = [
+            Label::default(),
+            Label { name: Some(Name::new("named")), ..Label::default() },
+            Label { class: Class { priority: 1, ..Class::default() }, ..Label::default() },
+            Label { expiry: Some(Time::ZERO), ..Label::default() },
+        ];
+        let listed = labels.map(|label| {
+            let (mut execution, mut head) = (Execution::new(task(label), Some(0)), Head::new(None));
+            at(MS, |now| execution.start_at_head(&mut head, None, Runner::Worker, now));
+            head.running(0).len()
+        });
+        assert_eq!(listed, [0, 1, 1, 1]);
+    }
+}

@@ -287,3 +287,73 @@ impl<'a> Worker<'a> {
         }
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::base::config::{Config, WakeOrder};
+    use crate::state::staged::{add_waiter, at, config, staged, task};
+    use crate::support::{HOUR, MS};
+    use crate::task::label::{Label, Name};
+    use crate::task::record::Storable;
+    use crate::task::work::Plain;
+    use crate::{Builder, ThreadPool};
+
+    /// What worker 0 of `state` does on finding no task, a millisecond in and after a burst.
+    fn step_after_burst(state: &mut State) -> Step {
+        let (pool, parker) = (ThreadPool::fixed(1), Arc::default());
+        let mut worker = Worker::new(&pool.engine, 0, &parker);
+        (0..9).for_each(|_| worker.rhythm.note_task());
+        at(MS, |now| worker.find_none(state, now))
+    }
+
+    #[test]
+    fn a_worker_lingers_only_if_nobody_else_searches_or_waits() {
+        let lingers =
+            [(Phase::Idle, 0), (Phase::Searching, 0), (Phase::Idle, 1)].map(|(other, waiting)| {
+                let mut state = staged(config(2, 2), [Phase::Busy, other], 0);
+                (0..waiting).for_each(|_| add_waiter(&mut state, FlowId::OWN));
+                matches!(step_after_burst(&mut state), Step::Linger(_))
+            });
+        assert_eq!(lingers, [true, false, false]);
+    }
+
+    #[test]
+    fn only_the_sleeper_that_would_get_a_timer_wakes_for_it() {
+        let wakes = [WakeOrder::Newest, WakeOrder::Oldest].map(|wake_order| {
+            let phases = [Phase::Busy, Phase::Idle, Phase::Searching];
+            let mut state = staged(Config { wake_order, ..config(3, 3) }, phases, 0);
+            state.timers.push(Time::ZERO + HOUR, task(Label::default()));
+            matches!(step_after_burst(&mut state), Step::Sleep(until) if until <= Time::ZERO + HOUR)
+        });
+        assert_eq!(wakes, [true, false]);
+    }
+
+    #[test]
+    fn a_sleeper_wakes_once_to_give_back_the_memory_of_a_burst() {
+        let (pool, parker) = (ThreadPool::fixed(1), Arc::default());
+        let mut worker = Worker::new(&pool.engine, 0, &parker);
+        let mut state = staged(config(1, 1), [Phase::Idle], 10_000);
+        while state.backlog.pop(FlowId::OWN).is_some() {}
+        for (time, wakes) in [(MS, Time::ZERO + MS + TRIM_AFTER), (MS + TRIM_AFTER, Time::NEVER)] {
+            let step = at(time, |now| worker.search(&mut state, now));
+            assert!(matches!(step, Step::Sleep(until) if until == wakes));
+        }
+        assert!(!state.backlog.needs_trimming());
+    }
+
+    #[test]
+    fn the_bare_loop_is_for_a_task_with_no_label_lane_or_hook() {
+        let is_bare = |builder: Builder, label: Option<&mut Label>, flow| {
+            let (pool, parker) = (builder.build().unwrap(), Arc::default());
+            let mut worker = Worker::new(&pool.engine, 0, &parker);
+            worker.execution.task = Task::new(label, Storable::new(Plain(|| ())));
+            worker.has_bare_task(flow)
+        };
+        let mut named = Label { name: Some(Name::new("named")), ..Label::default() };
+        assert!(is_bare(ThreadPool::builder(), None, None));
+        assert!(!is_bare(ThreadPool::builder(), Some(&mut named), None));
+        assert!(!is_bare(ThreadPool::builder(), None, Some(FlowId { lane: 1, key: 0 })));
+        assert!(!is_bare(ThreadPool::builder().after_task(|_| ()), None, None));
+    }
+}

@@ -363,3 +363,54 @@ impl<T> IndexMut<u32> for Shares<T> {
         &mut self.members[id].value
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::support::{MS, shrinkings};
+
+    #[test]
+    fn running_time_is_charged_only_while_one_member_is_ready_and_another_is_active() {
+        let cases = [
+            (Claim::Ready, 0, Claim::None, false),
+            (Claim::None, 0, Claim::Held, false),
+            (Claim::None, 1, Claim::None, false),
+            (Claim::None, 0, Claim::Ready, true),
+            (Claim::Ready, 1, Claim::None, true),
+            (Claim::Ready, 0, Claim::Held, true),
+        ];
+        for case @ (claim, others_running, others_claim, is_charged) in cases {
+            let mut shares = Shares::default();
+            let [member, other] = [(); 2].map(|()| shares.insert(1, ()));
+            shares.start(member, Time::ZERO);
+            (0..others_running).for_each(|_| shares.start(other, Time::ZERO));
+            shares.set_claim(member, claim, Time::ZERO);
+            shares.set_claim(other, others_claim, Time::ZERO);
+            shares.finish(member, Time::ZERO + MS);
+            let time = shares.members[member].tag / Tag::from(stride(1));
+            assert_eq!(time, if is_charged { MS.as_nanos() } else { 0 }, "{case:?}");
+        }
+    }
+
+    #[test]
+    fn the_lines_shrink_as_a_crowd_of_newcomers_or_veterans_leaves() {
+        for before in [Claim::None, Claim::Held] {
+            let mut shares = Shares::default();
+            let crowd = Vec::from_iter((0..1_024).map(|_| shares.insert(1, ())));
+            for &id in &crowd {
+                shares.set_claim(id, before, Time::ZERO);
+                shares.set_claim(id, Claim::Ready, Time::ZERO);
+            }
+            let sizes = crowd.iter().map(|&id| {
+                shares.set_claim(id, Claim::None, Time::ZERO);
+                let Shares { veterans, newcomers, ready, .. } = &shares;
+                let entries = veterans.len() + newcomers.len();
+                ((*ready, entries), (*ready, veterans.capacity() + newcomers.capacity()))
+            });
+            let (entries, room): (Vec<_>, Vec<_>) = sizes.unzip();
+            let purges = shrinkings(entries, |ready| 2 * ready + 16);
+            assert!(purges.iter().all(|(ready, entries)| ready == entries), "{purges:?}");
+            assert_eq!(shrinkings(room, |ready| 16 * ready + 128), [(55, 126)]);
+        }
+    }
+}

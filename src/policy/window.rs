@@ -187,4 +187,13 @@ mod tests {
         window.record(0, 1, SLOW_ITEM * 100);
         assert!(window.has_ample_room(left + Load { items: 8, size: 100 }));
     }
+
+    #[test]
+    fn a_portion_follows_the_recent_cost_of_its_stage() {
+        let mut window = Window::new(None, None, 3, 2);
+        [2, 6].into_iter().for_each(|micros| window.record(0, 1, Duration::from_micros(micros)));
+        window.record(1, 1, Duration::ZERO);
+        let portions = [0, 1, 2].map(|stage| window.portion(stage)).map(|it| (it.calls, it.stride));
+        assert_eq!(portions, [(125, 2), (LARGEST_BATCH, LONGEST_STRIDE), (1, 1)]);
+    }
 }

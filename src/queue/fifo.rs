@@ -303,3 +303,96 @@ impl Fifo {
         self.segments.iter().map(|segment| segment.chunk.capacity()).sum()
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::support::shrinkings;
+    use crate::task::record::Storable;
+    use crate::task::work::Plain;
+
+    #[derive(Default)]
+    struct Rig(Fifo, Spares);
+
+    impl Rig {
+        /// The task takes one word.
+        fn push(&mut self) {
+            self.0.push_task(Task::new(None, Storable::new(Plain(|| ()))), &mut self.1);
+        }
+
+        fn pop(&mut self) {
+            self.0.pop_into(&mut Task::default(), &mut self.1);
+        }
+
+        fn with_chunks(count: usize) -> Self {
+            let mut rig = Self::default();
+            while rig.0.segments.len() < count {
+                rig.push();
+            }
+            rig
+        }
+
+        fn chunks(&self) -> Vec<usize> {
+            self.0.segments.iter().map(|segment| segment.chunk.capacity()).collect()
+        }
+    }
+
+    #[test]
+    fn chunks_grow_fourfold() {
+        assert_eq!(Rig::with_chunks(6).chunks(), [16, 64, 256, 1_024, LARGEST, LARGEST]);
+    }
+
+    #[test]
+    fn an_emptied_queue_keeps_its_size_of_chunk_until_it_is_reset() {
+        let mut rig = Rig::with_chunks(3);
+        let chunks = [Fifo::clear, Fifo::reset].map(|give_back| {
+            while !rig.0.is_empty() {
+                rig.pop();
+            }
+            give_back(&mut rig.0, &mut rig.1);
+            assert_eq!(rig.0.capacity(), 0);
+            rig.push();
+            rig.chunks()
+        });
+        assert_eq!(chunks, [[256], [16]]);
+    }
+
+    #[test]
+    fn tasks_move_to_a_smaller_chunk_once_they_fill_only_a_quarter() {
+        let mut rig = Rig::with_chunks(4);
+        let sizes = (1..256).rev().map(|left| {
+            let mut first = Some(true);
+            rig.0.extract(2, |_| first.take(), &mut rig.1);
+            (left, rig.chunks()[2])
+        });
+        assert_eq!(shrinkings(sizes, |left| (4 * left - 1).max(16)), [(64, 64), (16, 16)]);
+    }
+
+    #[test]
+    fn the_table_of_chunks_shrinks_however_they_leave() {
+        let ways: [fn(&mut Rig); 3] = [
+            Rig::pop,
+            |Rig(fifo, spares)| _ = fifo.extract(fifo.segments[0].number, |_| Some(true), spares),
+            |Rig(fifo, spares)| {
+                let mut first = fifo.lend();
+                first.pop_into(&mut Task::default());
+                fifo.take_back(first, spares);
+            },
+        ];
+        for remove_one in ways {
+            let mut rig = Rig::default();
+            for _ in 0..256 {
+                // So that each task has a small chunk to itself.
+                rig.0.chunk_size = 0;
+                rig.0.grow(1, &mut rig.1);
+                rig.push();
+            }
+            let sizes = (1..256).map(|_| {
+                remove_one(&mut rig);
+                (rig.0.segments.len(), rig.0.segments.capacity())
+            });
+            let steps = shrinkings(sizes, |left| 4 * left.max(8));
+            assert_eq!(steps, [(63, 126), (31, 62), (15, 30)]);
+        }
+    }
+}

@@ -324,4 +324,25 @@ mod tests {
         let words = rig.queue.ordinary.capacity();
         assert!(words < 100 * 32 + 2_048, "{words}");
     }
+
+    #[test]
+    fn a_few_emptied_levels_are_kept_without_their_chunks() {
+        let mut rig = Rig::default();
+        (0..10).for_each(|priority| rig.push(priority, Kind::Single));
+        (0..10).for_each(|_| rig.remove(0));
+        let retired = Vec::from_iter(rig.queue.retired.iter().map(|level| level.capacity()));
+        assert_eq!(retired, [0; MOST_RETIRED]);
+        rig.queue.reset(&mut rig.spares);
+        assert_eq!((rig.queue.retired.len(), rig.queue.ordinary.capacity()), (0, 0));
+    }
+
+    #[test]
+    fn a_queue_knows_which_segment_it_has_lent() {
+        let mut rig = Rig::default();
+        [0, 3].into_iter().for_each(|priority| rig.push(priority, Kind::Single));
+        let loan = rig.queue.lend();
+        assert_eq!(rig.queue.lent(), Some(Position { priority: 3, segment: 0 }));
+        rig.queue.take_back(loan, &mut rig.spares);
+        assert_eq!(rig.queue.lent(), None);
+    }
 }

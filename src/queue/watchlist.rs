@@ -72,4 +72,18 @@ mod tests {
         }
         assert_eq!((list.pop(), list.first()), (Some((at(7), 7)), at(1_007)));
     }
+
+    #[test]
+    fn a_purge_is_due_when_the_list_has_doubled_and_leaves_room_until_the_next() {
+        let (mut list, mut purges) = (Watchlist::default(), Vec::new());
+        for length in 1..300 {
+            if list.push(Time::ZERO, length) {
+                list.purge(|_, _| true);
+                purges.push(length);
+            }
+        }
+        assert_eq!(purges, [33, 67, 135, 271]);
+        list.purge(|_, _| false);
+        assert_eq!(list.entries.capacity(), SHORT + 1);
+    }
 }

@@ -146,3 +146,29 @@ impl Head {
         workers.flat_map(|(worker, tasks)| tasks.iter_mut().map(move |task| (worker, task)))
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::support::shrinkings;
+
+    #[test]
+    fn a_workers_list_shrinks_as_deep_nesting_unwinds() {
+        let mut head = Head::new(None);
+        let task = || Running {
+            name: None,
+            priority: 0,
+            lane: 0,
+            location: None,
+            started: None,
+            is_reported: false,
+        };
+        (0..128).for_each(|_| head.list(0, task));
+        let sizes = (0..128).map(|_| {
+            head.unlist(0);
+            head.trim(0);
+            (head.running(0).len(), head.running[0].capacity())
+        });
+        assert_eq!(shrinkings(sizes, |left| 4 * left.max(4)), [(31, 62), (15, 30), (7, 14)]);
+    }
+}

@@ -61,3 +61,64 @@ fn rules(state: &State) -> [(&'static str, bool); 9] {
         ),
     ]
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::base::flow::FlowId;
+    use crate::state::staged::{add_waiter, config, plain_lane, staged};
+    use crate::state::stats::Count;
+    use crate::state::workers::Purpose;
+    use crate::task::record::Storable;
+    use crate::task::work::Plain;
+
+    fn broken(state: &State) -> Vec<&'static str> {
+        rules(state).into_iter().filter(|(_, holds)| !holds).map(|(rule, _)| rule).collect()
+    }
+
+    #[test]
+    fn a_stranded_task_or_waiter_is_noticed() {
+        assert_eq!(broken(&staged(config(1, 1), [], 1)), ["a queued task has a thread"]);
+        assert_eq!(
+            broken(&staged(config(1, 1), [Phase::Idle], 1)),
+            ["no task waits beside a sleeper"]
+        );
+        let mut state = staged(config(1, 1), [Phase::Searching], 0);
+        add_waiter(&mut state, FlowId::OWN);
+        assert_eq!(broken(&state), ["nobody waits for room that there is"]);
+        plain_lane(&mut state);
+        assert_eq!(broken(&state), ["the lanes' records are true"]);
+    }
+
+    #[test]
+    fn a_worker_that_should_have_gone_is_noticed() {
+        assert_eq!(
+            broken(&staged(config(1, 1), [Phase::Idle; 2], 0)),
+            ["no surplus worker sleeps"]
+        );
+        for backlog in [0, 1] {
+            let mut state = staged(config(1, 1), [Phase::Searching], backlog);
+            state.lifecycle.advance(RunState::Tidying);
+            assert_eq!(broken(&state), ["a pool ends empty"]);
+        }
+    }
+
+    #[test]
+    fn a_lost_task_is_noticed_while_the_workers_are_few_enough_to_walk() {
+        let mut state = staged(config(1, 99), [Phase::Idle; MOST_WALKED], 0);
+        state.count(FlowId::OWN, Count::Accepted);
+        assert_eq!(broken(&state), ["every task is counted once"]);
+        state.workers.reserve(Purpose::Spare);
+        assert!(broken(&state).is_empty());
+    }
+
+    #[test]
+    fn an_unfiled_task_is_noticed_while_the_flows_are_few_enough_to_walk() {
+        let mut state = staged(config(1, 1), [Phase::Searching], 0);
+        let [flow, ..] = [(); MOST_WALKED - 1].map(|()| plain_lane(&mut state));
+        state.backlog.push_filed(flow, None, Storable::new(Plain(|| ())));
+        assert_eq!(broken(&state), ["the lanes' records are true"]);
+        plain_lane(&mut state);
+        assert!(broken(&state).is_empty());
+    }
+}

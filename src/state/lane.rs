@@ -237,3 +237,25 @@ impl Lane {
         self.lengths.as_ref()?.last().map(|(_, key)| *key)
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::support::shrinkings;
+
+    #[test]
+    fn the_table_of_keys_shrinks_as_they_leave() {
+        let identity = Identity { name: "".into(), kind: LaneKind::Keyed, number: 1 };
+        let mut lane = Lane::new(identity, LaneConfig::default(), &Config::default());
+        // Spread out, so that a removal leaves no tombstone to take up room.
+        let key =
+            |number: u32| Key::new(u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15), number);
+        (0..500).for_each(|number| lane.add_key(key(number), number));
+        let sizes = (0..500).map(|number| {
+            lane.remove_key(&key(number));
+            (lane.key_count(), lane.keys.capacity())
+        });
+        let steps = shrinkings(sizes, |left| 8 * left.max(8));
+        assert!(steps.iter().all(|(left, room)| (2 * left..4 * left).contains(room)), "{steps:?}");
+    }
+}

@@ -53,3 +53,21 @@ fn end_of_turn(state: &mut State, flow: FlowId, clock: &Clock) -> Option<Time> {
         Renewal::Open => Some(Time::NEVER),
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+    use crate::state::staged::{add_waiter, config, staged};
+    use crate::state::workers::Phase;
+
+    #[test]
+    fn the_head_is_lent_only_for_a_backlog_that_no_waiter_or_surplus_worker_needs_watched() {
+        let is_lent = |(max, backlog, waiting)| {
+            let mut state = staged(config(1, max), [Phase::Busy; 2], backlog);
+            (0..waiting).for_each(|_| add_waiter(&mut state, FlowId::OWN));
+            terms(&mut state, Borrower::AnyWorker, &Clock::default()).is_some()
+        };
+        let pools = [(2, 2, 0), (2, 1, 0), (1, 2, 0), (2, 9, 1)];
+        assert_eq!(pools.map(is_lent), [true, false, false, false]);
+    }
+}

@@ -129,3 +129,20 @@ impl Lifecycle {
         self.at_rest.take().inspect(|(event, _)| effects.set(event));
     }
 }
+
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_is_awaited_by_callbacks_until_the_last_stops_waiting() {
+        let mut lifecycle = Lifecycle::new();
+        let (begin, end) = (Lifecycle::begin_wait_in_callback, Lifecycle::end_wait_in_callback);
+        let steps: [fn(&mut Lifecycle); 4] = [begin, begin, end, end];
+        let awaited = steps.map(|step| {
+            step(&mut lifecycle);
+            lifecycle.is_awaited_by_callback()
+        });
+        assert_eq!(awaited, [true, true, true, false]);
+    }
+}

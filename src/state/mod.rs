@@ -18,6 +18,8 @@ pub(crate) mod pool;
 pub(crate) mod release;
 pub(crate) mod set_aside;
 pub(crate) mod sizing;
+#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
+pub(crate) mod staged;
 pub(crate) mod stats;
 pub(crate) mod stuck;
 #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]

@@ -1,49 +1,26 @@
-//! The parts put together by hand, with no threads, where only a race would lead a live pool.
+//! The parts together, where only a race would lead a live pool, or where no result shows what they did.
 
 use std::time::Duration;
 
 use super::backlog::Watched;
 use super::effects::Effect;
 use super::pool::{State, Sweep};
-use super::waiters::{Origin, Waiter};
+use super::staged::*;
 use super::workers::{Phase, Purpose};
-use crate::base::clock::{Clock, Now, Time};
+use crate::base::clock::Time;
 use crate::base::config::{Config, Growth};
 use crate::base::flow::FlowId;
+use crate::base::lane_config::{LaneConfig, LaneKind};
 use crate::support::{HOUR, MS};
 use crate::task::label::{Class, Label};
-use crate::task::record::{Storable, Task};
-use crate::task::work::{Ending, Plain};
-
-fn config(core: usize, max: usize) -> Config {
-    Config { queue_capacity: Some(9), ..Config::default() }.with_threads(Some(core), Some(max))
-}
+use crate::task::work::Ending;
 
 fn adaptive() -> Config {
     Config { growth: Growth::Adaptive, ..config(1, 8) }
 }
 
-fn task(mut label: Label) -> Task {
-    Task::new(Some(&mut label), Storable::new(Plain(|| ())))
-}
-
 fn accept(state: &mut State, label: Label) {
     state.accept(FlowId::OWN, task(label));
-}
-
-/// A pool with workers in these phases, and so many queued tasks. The workers' ids count from 0.
-fn staged<const N: usize>(config: Config, phases: [Phase; N], backlog: usize) -> State {
-    let mut state = State::new(config, None);
-    for phase in phases {
-        let id = state.workers.reserve(Purpose::Spare);
-        state.workers.enter(id, phase);
-    }
-    (0..backlog).for_each(|_| accept(&mut state, Label::default()));
-    state
-}
-
-fn at<R>(time: Duration, action: impl FnOnce(&Now) -> R) -> R {
-    action(&Now::roughly(&Clock::default(), Some(Time::ZERO + time)))
 }
 
 #[test]
@@ -64,9 +41,7 @@ fn a_task_stays_in_the_queue_for_a_free_worker_until_another_would_overtake_it()
 #[test]
 fn a_waiter_is_not_accepted_before_there_is_a_thread() {
     let mut state = staged(config(1, 1), [], 0);
-    state
-        .backlog
-        .add_waiter(FlowId::OWN, Waiter::Detached(task(Label::default()), Origin::Outsider));
+    add_waiter(&mut state, FlowId::OWN);
     state.reconcile();
     assert_eq!((state.stats().waiting, state.stats().accepted), (1, 0));
     assert!(matches!(state.effects.take().1[..], [Effect::Spawn(0)]));
@@ -142,5 +117,111 @@ fn tasks_that_return_or_panic_both_count_as_progress() {
         ending.into_iter().for_each(|ending| state.head_mut().count(ending));
         at(100 * MS, |now| state.resize(now, &mut None));
         assert_eq!(state.limits().max, target);
+    }
+}
+
+#[test]
+fn sampling_starts_when_a_lanes_task_has_no_worker() {
+    for (backlog, samples) in [(0, false), (2, false), (3, true)] {
+        let mut state = staged(adaptive(), [Phase::Searching, Phase::Spawning(Purpose::Spare)], 0);
+        let flow = plain_lane(&mut state);
+        fill(&mut state, flow, backlog);
+        state.alarm = super::timers::Alarm::Set(Default::default(), Time::NEVER);
+        state.reconcile();
+        assert_eq!(state.next_alarm() != Time::NEVER, samples);
+    }
+}
+
+#[test]
+fn a_task_that_has_a_worker_coming_does_not_count_as_queued() {
+    let coming = Phase::Spawning(Purpose::Spare);
+    let mut state = staged(config(9, 9), [Phase::Searching, Phase::Arriving, coming], 0);
+    let flow = plain_lane(&mut state);
+    fill(&mut state, flow, 8);
+    assert_eq!((state.stats().queued, state.lane_stats(flow.lane).queued), (5, 5));
+}
+
+#[test]
+fn a_task_takes_the_quick_way_in_while_it_has_room_and_needs_no_thread() {
+    for (core, backlog, is_quick) in [(1, 1, true), (1, 8, true), (1, 9, false), (2, 1, false)] {
+        let mut state = staged(config(core, 2), [Phase::Busy], backlog);
+        assert_eq!(state.has_place(0), is_quick);
+        let flow = plain_lane(&mut state);
+        fill(&mut state, flow, backlog);
+        assert_eq!(state.has_place_in(flow, 0), is_quick);
+        assert_eq!(at(MS, |now| state.lengthen(flow, 0, now)), is_quick);
+    }
+}
+
+#[test]
+fn queueing_a_task_that_is_held_back_wakes_nobody() {
+    for (ready, phase) in [(0, Phase::Idle), (1, Phase::Searching)] {
+        let mut state = staged(config(1, 1), [Phase::Idle], 0);
+        state.reconcile_after_queueing(ready, None);
+        assert_eq!(state.workers.get(0).phase(), phase);
+    }
+}
+
+#[test]
+fn a_newcomer_evicts_from_another_key_only_if_that_is_longer_and_its_own_has_room() {
+    for (own, permits, evicts_own) in [(2, 0, false), (2, 1, false), (1, 3, true), (3, 0, true)] {
+        let mut state = staged(config(1, 1), [Phase::Busy], 0);
+        let config = LaneConfig { queue_capacity_per_key: Some(4), ..LaneConfig::default() };
+        let lane = add_lane(&mut state, LaneKind::Keyed, config).lane;
+        let [newcomer, other] = [0, 1].map(|number| key(&mut state, lane, number));
+        fill(&mut state, newcomer, own);
+        fill(&mut state, other, 3);
+        (0..permits).for_each(|_| state.backlog.add_permit(newcomer));
+        let (from, _) = state.backlog.evict(newcomer, 0).unwrap();
+        assert_eq!(from == newcomer, evicts_own, "{own} tasks, {permits} permits");
+    }
+}
+
+#[test]
+fn a_burst_of_tasks_or_of_keys_leaves_memory_to_trim() {
+    let mut state = staged(config(1, 1), [Phase::Busy], 0);
+    let mut trim_after = |burst: fn(&mut State)| {
+        burst(&mut state);
+        let before = state.backlog.needs_trimming();
+        state.backlog.trim();
+        (before, state.backlog.needs_trimming())
+    };
+    let tasks = trim_after(|state| {
+        fill(state, FlowId::OWN, 10_000);
+        while state.backlog.pop(FlowId::OWN).is_some() {}
+    });
+    let keys = trim_after(|state| {
+        let lane = add_lane(state, LaneKind::Keyed, LaneConfig::default()).lane;
+        key(state, lane, 0);
+        state.backlog.tidy();
+    });
+    assert_eq!([tasks, keys], [(true, false); 2]);
+}
+
+#[test]
+fn a_lane_that_goes_takes_its_reserve_out_of_an_adaptive_limit() {
+    let mut state = staged(adaptive(), [], 0);
+    let config = LaneConfig { reserved_threads: 2, ..LaneConfig::default() };
+    let flow = add_lane(&mut state, LaneKind::Plain, config);
+    state.set_limits();
+    assert_eq!(state.limits().max, 3);
+    state.backlog.lanes.release(flow.lane);
+    state.reconcile();
+    assert_eq!((state.limits().max, state.is_shared()), (1, false));
+}
+
+#[test]
+fn a_lane_forgets_the_ages_of_its_tasks_once_none_is_queued_or_waits() {
+    for (queued, waiting, forgets) in [(0, 0, true), (1, 0, false), (0, 1, false), (1, 1, false)] {
+        let mut state = staged(config(1, 1), [Phase::Busy], 0);
+        let lane = add_lane(&mut state, LaneKind::Keyed, LaneConfig::default()).lane;
+        let [gone, other] = [0, 1].map(|number| key(&mut state, lane, number));
+        let class = Class { may_be_shed: true, ..Class::default() };
+        state.accept(gone, task(Label { class, since: Some(Time::ZERO), ..Label::default() }));
+        fill(&mut state, other, queued);
+        (0..waiting).for_each(|_| add_waiter(&mut state, other));
+        state.backlog.pop(gone);
+        state.backlog.tidy();
+        assert_eq!(state.backlog.earliest(Watched::Ages(lane)) == Time::NEVER, forgets);
     }
 }

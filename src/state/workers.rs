@@ -426,4 +426,12 @@ mod tests {
         let next = workers.next_free(WakeOrder::Newest);
         assert_eq!((workers.load(0).free, next, workers.is_at_rest()), (1, None, false));
     }
+
+    #[test]
+    fn only_workers_that_have_a_times_file_are_metered() {
+        let mut workers = Workers::default();
+        let [_, metered] = [(); 2].map(|()| workers.reserve(Purpose::Spare));
+        workers.set_times_file(metered, Some("times".into()));
+        assert_eq!(Vec::from_iter(workers.times_files()), [&PathBuf::from("times")]);
+    }
 }

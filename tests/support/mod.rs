@@ -258,3 +258,23 @@ pub fn assert_balanced(stats: Stats) {
     let unrun = stats.cancelled + stats.discarded + stats.expired + stats.shed + stats.drained;
     assert_eq!(stats.accepted, ended + unrun + (stats.active + stats.queued) as u64, "{stats:?}");
 }
+
+/// Follows the `(length, room)` of a container as it empties. Its room must never pass the `limit` for its length,
+/// nor shrink before it would, which would cost time. Returns the sizes after each shrinking.
+#[track_caller]
+pub fn shrinkings(
+    sizes: impl IntoIterator<Item = (usize, usize)>,
+    limit: impl Fn(usize) -> usize,
+) -> Vec<(usize, usize)> {
+    let (mut shrinkings, mut before) = (Vec::new(), 0);
+    for (length, room) in sizes {
+        assert!(room <= limit(length), "{length} have room for {room}");
+        if room < before {
+            assert!(before > limit(length), "{length} lost room for {before}");
+            shrinkings.push((length, room));
+        }
+        before = room;
+    }
+    assert!(!shrinkings.is_empty(), "it never shrank");
+    shrinkings
+}

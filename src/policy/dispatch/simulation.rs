@@ -323,3 +323,42 @@ fn lengthening_a_flow_gives_what_setting_its_demand_would() {
     }
     assert!(shortcuts > 500, "{shortcuts}");
 }
+
+#[test]
+fn tasks_are_ready_only_within_their_limits_and_outside_others_reserves() {
+    let mut world = World::new(1);
+    let limited = Rules { max_active: 9, max_per_key: 2, ..rules(1) };
+    let [reserving, keyed] = [Rules { reserved: 2, ..rules(1) }, limited].map(|it| world.lane(it));
+    let urgent = world.flow(reserving, MS, 3);
+    let [long, short, _, empty] = [5, 1, 1, 0].map(|tasks| world.flow(keyed, MS, tasks));
+    let dispatcher = &mut world.dispatcher;
+    assert_eq!([2, 5, 20].map(|vacant| dispatcher.ready(vacant)), [2, 5, 7]);
+    assert_eq!([2, 3, 20].map(|vacant| dispatcher.ready_in_flow(long, vacant)), [0, 1, 2]);
+    assert_eq!([2, 20].map(|vacant| dispatcher.ready_in_flow(urgent, vacant)), [2, 3]);
+    assert_eq!([7, 8, 20].map(|vacant| dispatcher.openings(empty, vacant)), [0, 1, 2]);
+    assert_eq!([long, short].map(|flow| dispatcher.openings(flow, 20)), [0, 1]);
+    assert_eq!([reserving, keyed].map(|lane| dispatcher.rivals(lane)), [3, 5]);
+    dispatcher.set_rules(keyed, Rules { max_active: 5, ..limited });
+    assert_eq!(dispatcher.openings(empty, 20), 1);
+    dispatcher.set_rules(reserving, Rules { reserved: 5, ..rules(1) });
+    assert_eq!(dispatcher.openings(urgent, 5), 2);
+}
+
+#[test]
+fn a_start_out_of_turn_uses_up_a_keys_turn_only_if_it_was_next_and_takes_a_thread() {
+    let mut world = World::new(9);
+    let lane = world.lane(rules(1));
+    let [first, second] = [(); 2].map(|()| world.flow(lane, MS, 9));
+    let starts = [
+        (first, Start::InPlace(Holding::Nothing)),
+        (second, Start::OutOfTurn),
+        (first, Start::OutOfTurn),
+        (second, Start::OutOfTurn),
+    ];
+    let next = starts.map(|(flow, start)| {
+        _ = world.dispatcher.start(flow, start);
+        world.edit(flow, |_, tasks| tasks.queued -= 1);
+        world.dispatcher.next_in(lane).unwrap()
+    });
+    assert_eq!(next, [first, first, second, first]);
+}
