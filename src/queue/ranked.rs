@@ -345,4 +345,12 @@ mod tests {
         rig.queue.take_back(loan, &mut rig.spares);
         assert_eq!(rig.queue.lent(), None);
     }
+
+    #[test]
+    fn a_task_can_be_evicted_after_a_protected_one_has_left_its_chunk() {
+        let mut rig = Rig::default();
+        [Kind::Scheduled, Kind::Single].into_iter().for_each(|kind| rig.push(0, kind));
+        rig.remove(0);
+        assert!(is(&rig.queue.evict(0, &mut rig.spares).unwrap(), &rig.model[0].1));
+    }
 }

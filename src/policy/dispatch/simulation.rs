@@ -143,6 +143,17 @@ fn lanes_share_time_by_weight_however_long_their_tasks() {
 }
 
 #[test]
+fn a_new_weight_changes_the_shares_from_then_on() {
+    let mut world = World::new(4);
+    let flows = [(); 2].map(|()| world.backlogged(rules(1), 5 * MS));
+    world.run_for(1_000 * MS);
+    assert_near(world.take_shares(flows), [0.5; 2]);
+    world.dispatcher.set_rules(flows[1].lane, rules(3));
+    world.run_for(1_000 * MS);
+    assert_near(world.take_shares(flows), [0.25, 0.75]);
+}
+
+#[test]
 fn a_sequence_gets_its_share_or_else_all_that_it_can_use() {
     let sequence = Rules { max_active: 1, ..rules(1) };
     for (workers, share) in [(1, 0.25), (2, 0.25), (8, 0.125)] {
