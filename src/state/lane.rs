@@ -247,9 +247,8 @@ mod tests {
     fn the_table_of_keys_shrinks_as_they_leave() {
         let identity = Identity { name: "".into(), kind: LaneKind::Keyed, number: 1 };
         let mut lane = Lane::new(identity, LaneConfig::default(), &Config::default());
-        // Spread out, so that a removal leaves no tombstone to take up room.
-        let key =
-            |number: u32| Key::new(u64::from(number).wrapping_mul(0x9e37_79b9_7f4a_7c15), number);
+        // Every other slot stays empty, so that on no processor does a removal leave a tombstone to take up room.
+        let key = |number: u32| Key::new(2 * u64::from(number), number);
         (0..500).for_each(|number| lane.add_key(key(number), number));
         let sizes = (0..500).map(|number| {
             lane.remove_key(&key(number));
