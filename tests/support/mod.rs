@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
-use std::{io, panic, thread};
+use std::{io, iter, panic, thread};
 
 use shiftwork::{Builder, ErrorKind, PoolHandle, Stats, TaskError, TaskHandle, ThreadPool};
 
-/// Longer than any test takes on a busy machine.
+/// Longer than any test, or step of a long one, takes on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(40);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MS: Duration = Duration::from_millis(1);
@@ -34,13 +34,16 @@ macro_rules! watched {
 }
 
 pub fn watchdog(test: impl FnOnce() + Send + 'static) {
-    let (alive, ended) = mpsc::channel::<()>();
+    watch_steps(|_| test());
+}
+
+/// For a long test. It reports each step that it ends, and fails if one outlasts `PATIENCE`.
+pub fn watch_steps(test: impl FnOnce(&dyn Fn()) + Send + 'static) {
+    let (alive, steps) = mpsc::channel();
     let name = thread::current().name().unwrap_or("test").to_owned();
-    let runner = thread::Builder::new().name(name).spawn(move || {
-        let _alive = alive;
-        test();
-    });
-    assert_eq!(ended.recv_timeout(PATIENCE), Err(RecvTimeoutError::Disconnected), "the test hung");
+    let runner = thread::Builder::new().name(name).spawn(move || test(&|| _ = alive.send(())));
+    let end = iter::repeat_with(|| steps.recv_timeout(PATIENCE)).find_map(Result::err);
+    assert_eq!(end, Some(RecvTimeoutError::Disconnected), "the test hung");
     runner.unwrap().join().unwrap_or_else(|payload| panic::resume_unwind(payload));
 }
 
