@@ -2,6 +2,7 @@
 
 mod archive;
 mod arguments;
+mod awaited;
 mod charts;
 #[allow(unsafe_code)]
 mod heap;

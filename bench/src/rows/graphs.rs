@@ -3,8 +3,9 @@
 use super::entrants::with_jdk;
 use crate::machine::cores;
 use crate::row::{Row, entrant, row};
+use crate::work::graphs;
 use crate::work::graphs::Graph::{self, Chain, Fan, Wavefront};
-use crate::work::graphs::{self, Scheduler};
+use crate::work::runtime::Scheduler;
 
 pub fn rows() -> Vec<Row> {
     let [short, long] = [100_000, 1_000_000].map(|links| Chain { links });
@@ -26,7 +27,7 @@ fn against_peers(shape: &str, title: &str, graph: Graph, for_tokio: Graph) -> Ro
     let entrants = vec![
         entrant("shiftwork", move || graphs::on_shiftwork(graph)),
         tokio("tokio current_thread", Scheduler::CurrentThread),
-        tokio("tokio multi_thread", Scheduler::MultiThread),
+        tokio("tokio multi_thread", Scheduler::MultiThread { threads: cores() }),
     ];
     let entrants = with_jdk(entrants, cores(), &graph.in_java());
     row(format!("graph-{shape}"), title, &["ns/task"], entrants)

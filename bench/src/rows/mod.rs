@@ -1,5 +1,6 @@
 //! What is measured, and on which pools. A topic has a file here, and its workloads one in `work`.
 
+mod awaits;
 mod capture;
 mod economy;
 mod entrants;
@@ -22,6 +23,7 @@ use crate::row::Row;
 
 pub fn all() -> Vec<Row> {
     let topics = [
+        awaits::rows(),
         capture::rows(),
         options::rows(),
         #[cfg(feature = "adapters")]

@@ -4,10 +4,10 @@ use std::iter::repeat_with;
 use std::time::{Duration, Instant};
 
 use shiftwork::{TaskHandle, ThreadPool};
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot::{self, Receiver, Sender};
 use tokio::task::spawn_blocking;
 
+use super::runtime::Scheduler;
 use crate::heap;
 use crate::machine::cores;
 
@@ -171,25 +171,8 @@ pub fn on_shiftwork(graph: Graph) -> Vec<f64> {
     vec![nanos_each(graph, || graph.after(pool.submit(|| ROOT).unwrap(), &pool).join().unwrap())]
 }
 
-/// Where tokio's async tasks run.
-#[derive(Clone, Copy)]
-pub enum Scheduler {
-    CurrentThread,
-    MultiThread,
-}
-
-impl Scheduler {
-    fn runtime(self) -> Runtime {
-        let mut builder = match self {
-            Self::CurrentThread => Builder::new_current_thread(),
-            Self::MultiThread => Builder::new_multi_thread(),
-        };
-        builder.worker_threads(cores()).max_blocking_threads(cores()).build().unwrap()
-    }
-}
-
 pub fn on_tokio(graph: Graph, scheduler: Scheduler) -> Vec<f64> {
-    let runtime = scheduler.runtime();
+    let runtime = scheduler.runtime(cores());
     // From inside a task, spawning uses the worker's own queue.
     vec![nanos_each(graph, || runtime.block_on(runtime.spawn(graph.in_tokio())).unwrap())]
 }
@@ -233,8 +216,8 @@ mod tests {
         for (graph, sum) in sums {
             assert_eq!(graph.serially(), sum, "{graph:?}");
             assert_eq!(evaluate_held(graph, &pool), sum, "{graph:?}");
-            for scheduler in [Scheduler::CurrentThread, Scheduler::MultiThread] {
-                assert_eq!(scheduler.runtime().block_on(graph.in_tokio()), sum, "{graph:?}");
+            for scheduler in [Scheduler::CurrentThread, Scheduler::MultiThread { threads: 2 }] {
+                assert_eq!(scheduler.runtime(cores()).block_on(graph.in_tokio()), sum, "{graph:?}");
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The workloads. Each returns one sample: a figure for each of its row's measures.
 
+pub mod callers;
 pub mod checksum;
 pub mod effort;
 pub mod filters;
@@ -13,6 +14,8 @@ pub mod overhead;
 pub mod overload;
 pub mod paced;
 pub mod pipelines;
+pub mod requests;
+pub mod runtime;
 pub mod shares;
 #[cfg(feature = "adapters")]
 pub mod spans;
