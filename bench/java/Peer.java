@@ -118,18 +118,9 @@ public class Peer {
     /** Executes a task that captures so many bytes. Separate variables keep them in the task's own object. */
     static LongConsumer capturing(ExecutorService pool, int bytes) {
         return switch (bytes) {
-            case 0 -> n -> pool.execute(() -> count(0));
-            case 16 -> n -> {
-                long w0 = n, w1 = n;
-                pool.execute(() -> count(w0 + w1));
-            };
             case 24 -> n -> {
                 long w0 = n, w1 = n, w2 = n;
                 pool.execute(() -> count(w0 + w1 + w2));
-            };
-            case 32 -> n -> {
-                long w0 = n, w1 = n, w2 = n, w3 = n;
-                pool.execute(() -> count(w0 + w1 + w2 + w3));
             };
             case 64 -> n -> {
                 long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n;
@@ -145,11 +136,7 @@ public class Peer {
                 pool.execute(() -> count(w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7 + w8 + w9 + w10 + w11 + w12 + w13 + w14 + w15 +
                     w16 + w17 + w18 + w19 + w20 + w21 + w22 + w23 + w24 + w25 + w26 + w27 + w28 + w29 + w30 + w31));
             };
-            default -> n -> {
-                long[] words = new long[bytes / 8];
-                Arrays.fill(words, n);
-                pool.execute(() -> count(words[words.length - 1]));
-            };
+            default -> throw new IllegalArgumentException("no task of " + bytes + " bytes");
         };
     }
 
@@ -185,42 +172,11 @@ public class Peer {
         return new double[] {(double) (System.nanoTime() - start) / tasks, (double) (cpuNanos() - cpu) / tasks};
     }
 
-    static double[] smallJoins(ExecutorService pool, int batch) throws Exception {
+    static double[] warmJoins(ExecutorService pool, int batch) throws Exception {
         return warmed(() -> joins(batch, a -> {
             long b = a, c = a;
             return pool.submit(() -> a + b + c);
         }, sum -> sum / 3));
-    }
-
-    static double[] largeJoins(ExecutorService pool, int batch) throws Exception {
-        return warmed(() -> joins(batch, n -> {
-            long w0 = n, w1 = n, w2 = n, w3 = n, w4 = n, w5 = n, w6 = n, w7 = n, w8 = n, w9 = n, w10 = n, w11 = n, w12 = n, w13 = n, w14 = n, w15 = n;
-            return pool.submit(() -> {
-                long[] result = new long[16];
-                Arrays.fill(result, w0 + w1 + w2 + w3 + w4 + w5 + w6 + w7 + w8 + w9 + w10 + w11 + w12 + w13 + w14 + w15);
-                return result;
-            });
-        }, result -> result[0] / 16));
-    }
-
-    static long spend(long rounds, long hash) {
-        for (long round = 0; round < rounds; round++) hash = Long.rotateLeft((hash ^ round) * 0x9e3779b97f4a7c15L, 23);
-        return hash;
-    }
-
-    static double[] sized(ExecutorService pool, int workers, long nanos) throws Exception {
-        double fastest = Double.MAX_VALUE;
-        for (int trial = 0; trial < 40; trial++) {
-            fastest = Math.min(fastest, pool.submit(() -> {
-                long start = System.nanoTime();
-                count(spend(200_000, start));
-                return System.nanoTime() - start;
-            }).get());
-        }
-        long rounds = Math.round(200_000 * nanos / fastest), tasks = Math.min(SAMPLE_NANOS * workers / nanos, 500_000);
-        double ideal = time(workers, 1, seed -> pool.execute(() -> count(spend(50_000_000, seed)))) / 5e7 / workers * rounds;
-        double each = time(tasks, 1, number -> pool.execute(() -> count(spend(rounds, number)))) / tasks;
-        return new double[] {each, 100 * (1 - ideal / each)};
     }
 
     static double[] paced(ExecutorService pool, int rate, int tasks) throws Exception {
@@ -236,24 +192,7 @@ public class Peer {
         });
         cpu = cpuNanos() - cpu;
         Arrays.sort(delays);
-        double[] all = {delays[tasks / 2] / 1e3, delays[tasks * 99 / 100] / 1e3, cpu / 1e3 / tasks};
-        return rate <= 1000 ? all : Arrays.copyOf(all, 2);
-    }
-
-    static double[] loneAfterBurst(ExecutorService pool, int trials) {
-        long[] delays = new long[trials];
-        LongConsumer tiny = capturing(pool, 24);
-        for (int trial = 0; trial < trials; trial++) {
-            long expected = total() + 100;
-            for (long number = 0; number < 100; number++) tiny.accept(number);
-            awaitTotal(expected, System.nanoTime());
-            int slot = trial;
-            long submitted = System.nanoTime();
-            pool.execute(() -> count(delays[slot] = System.nanoTime() - submitted));
-            awaitTotal(expected + 1, submitted);
-        }
-        Arrays.sort(delays);
-        return new double[] {delays[trials / 2] / 1e3, delays[Math.round((trials - 1) * 0.99f)] / 1e3};
+        return new double[] {delays[tasks / 2] / 1e3, delays[tasks * 99 / 100] / 1e3, cpu / 1e3 / tasks};
     }
 
     static Runnable sleeping(long millis) {
@@ -262,13 +201,6 @@ public class Peer {
             while (System.nanoTime() < end) LockSupport.parkNanos(end - System.nanoTime());
             count(0);
         };
-    }
-
-    static double[] coldStart(ExecutorService pool) throws Exception {
-        double nanos = time(1_000, 1, number -> pool.execute(sleeping(10)));
-        pool.shutdown();
-        pool.awaitTermination(1, TimeUnit.MINUTES);
-        return new double[] {nanos / 1e6};
     }
 
     static double[] trickle(ExecutorService pool, int workers) throws Exception {
@@ -320,33 +252,7 @@ public class Peer {
                     return all;
                 }, pool);
             }
-        },
-        WAVEFRONT {
-            long tasks(int side) {
-                return (long) side * side;
-            }
-
-            long serially(int side) {
-                long[] row = new long[side];
-                Arrays.fill(row, ROOT);
-                for (int y = 0; y < side; y++) {
-                    for (int x = 0; x < side; x++) row[x] = mix(row[x], x == 0 ? ROOT : row[x - 1]);
-                }
-                return row[side - 1];
-            }
-
-            CompletableFuture<Long> after(CompletableFuture<Long> root, int side, Executor pool) {
-                var row = copies(root, side);
-                for (int y = 0; y < side; y++) {
-                    for (int x = 0; x < side; x++) row[x] = row[x].thenCombineAsync(x == 0 ? root : row[x - 1], Peer::mix, pool);
-                }
-                return row[side - 1];
-            }
         };
-
-        long tasks(int size) {
-            return size;
-        }
 
         abstract long serially(int size);
 
@@ -361,7 +267,7 @@ public class Peer {
         /** Nanoseconds for each task, repeating the graph for at least `nanos`. */
         double repeat(int size, Executor pool, long nanos) {
             long expected = serially(size), start = System.nanoTime(), tasks = 0;
-            for (; System.nanoTime() - start < nanos; tasks += tasks(size)) {
+            for (; System.nanoTime() - start < nanos; tasks += size) {
                 long result = after(CompletableFuture.supplyAsync(() -> ROOT, pool), size, pool).join();
                 if (result != expected) throw new AssertionError("a wrong result");
             }
@@ -395,24 +301,15 @@ public class Peer {
         System.out.println(Arrays.toString(switch (arguments[2]) {
             case "capture" -> flood(numbers[0], capturing(pool, numbers[1]));
             case "bounded" -> flood(numbers[0], capturing(bounded(workers, numbers[1]), 24));
-            case "batch" -> Arrays.copyOf(smallJoins(forJoins(kind, workers), 5_000), 1);
-            case "batch-large" -> Arrays.copyOf(largeJoins(forJoins(kind, workers), 5_000), 1);
-            case "round-trip" -> Arrays.stream(smallJoins(forJoins(kind, workers), 1)).map(nanos -> nanos / 1e3).toArray();
-            case "sized" -> warmed(() -> sized(pool, workers, numbers[0]));
+            case "batch" -> Arrays.copyOf(warmJoins(forJoins(kind, workers), 5_000), 1);
+            case "round-trip" -> Arrays.stream(warmJoins(forJoins(kind, workers), 1)).map(nanos -> nanos / 1e3).toArray();
             case "paced" -> {
                 warmed(() -> paced(pool, 50_000, 15_000));
-                yield paced(pool, numbers[0], Math.min(numbers[0], 20_000));
+                yield paced(pool, numbers[0], numbers[0]);
             }
-            case "lone" -> {
-                flood(1, capturing(pool, 24));
-                loneAfterBurst(pool, 50);
-                yield loneAfterBurst(pool, 300);
-            }
-            case "cold-start" -> warmed(() -> coldStart(elastic(kind, workers)));
             case "trickle" -> trickle(elastic(kind, workers), workers);
             case "chain" -> Graph.CHAIN.sample(kind, workers, numbers[0]);
             case "fan" -> Graph.FAN.sample(kind, workers, numbers[0]);
-            case "wavefront" -> Graph.WAVEFRONT.sample(kind, workers, numbers[0]);
             default -> throw new IllegalArgumentException("no workload named " + arguments[2]);
         }));
     }

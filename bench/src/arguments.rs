@@ -11,7 +11,7 @@ use clap::Parser;
 pub struct Arguments {
     /// Run only the rows whose names start with one of these
     pub rows: Vec<String>,
-    /// Leave out the rows whose names start with one of these, such as the long `adaptive,minute`
+    /// Leave out the rows whose names start with one of these, such as the long `adaptive,shed`
     #[arg(long, value_delimiter = ',', value_name = "ROWS")]
     skip: Vec<String>,
     /// Run only the pools whose names start with one of these, such as `shiftwork,rayon`

@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static BYTES: AtomicIsize = AtomicIsize::new(0);
-static PEAK: AtomicIsize = AtomicIsize::new(0);
 
 struct Counting;
 
@@ -20,8 +19,7 @@ static ALLOCATOR: Counting = Counting;
 fn note(before: usize, after: usize) {
     if COUNTING.load(Relaxed) {
         ALLOCATIONS.fetch_add(usize::from(after > 0), Relaxed);
-        let change = after as isize - before as isize;
-        PEAK.fetch_max(BYTES.fetch_add(change, Relaxed) + change, Relaxed);
+        BYTES.fetch_add(after as isize - before as isize, Relaxed);
     }
 }
 
@@ -59,15 +57,8 @@ pub fn start_counting() {
 pub fn allocations() -> f64 {
     ALLOCATIONS.load(Relaxed) as f64
 }
+
 /// Bytes requested and not freed since counting began.
 pub fn bytes() -> f64 {
     BYTES.load(Relaxed) as f64
-}
-
-/// The most by which `bytes` rose while `work` ran.
-pub fn peak_during(work: impl FnOnce()) -> f64 {
-    let before = BYTES.load(Relaxed);
-    PEAK.store(before, Relaxed);
-    work();
-    (PEAK.load(Relaxed) - before) as f64
 }

@@ -29,19 +29,6 @@ impl Shape {
         Self { submitters: 2 * cores, workers: cores }
     }
 
-    pub fn many_workers(cores: usize) -> Self {
-        Self { submitters: 2 * cores, workers: 32 * cores }
-    }
-
-    /// The shapes with a worker for each core.
-    pub fn usual() -> [Self; 2] {
-        [Self::one_submitter(cores()), Self::many_submitters(cores())]
-    }
-
-    pub fn all() -> [Self; 3] {
-        [Self::one_submitter, Self::many_submitters, Self::many_workers].map(|shape| shape(cores()))
-    }
-
     pub fn in_words(self) -> String {
         format!("{} submitting to {} workers", self.submitters, self.workers)
     }

@@ -40,7 +40,7 @@ fn main() -> Result<()> {
         return runner::take_sample(&row.context("no such row")?, name);
     }
     if arguments.list {
-        chosen_rows(&arguments)?.iter().for_each(|row| println!("{:24} {}", row.name, row.title));
+        chosen_rows(&arguments)?.iter().for_each(|row| println!("{:30} {}", row.name, row.title));
         return Ok(());
     }
     let layout = if arguments.summary { Layout::Summary } else { Layout::Full };
@@ -66,7 +66,6 @@ fn measure(arguments: &Arguments, layout: Layout) -> Result<Vec<Outcome>> {
     ensure!(!cfg!(debug_assertions), "a debug build measures nothing: run with --release");
     build_or_leave_out(&mut rows, "The JDK", java::runs, java::compile);
     build_or_leave_out(&mut rows, "oneTBB", tbb::runs, tbb::compile);
-    build_or_leave_out(&mut rows, "pigz", |name| name == "pigz", work::filters::find_pigz);
     ensure!(!rows.is_empty(), NOTHING_LEFT);
     let mut archive = arguments.json.as_deref().map(Archive::open).transpose()?;
     layout.print_heading();

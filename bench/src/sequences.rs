@@ -5,10 +5,9 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::{Entry, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
-use crate::pools::{Boxed, Crossbeam, Pool, Shiftwork, Threadpool};
+use crate::pools::{Boxed, Pool, Shiftwork, Threadpool};
 
 pub trait Sequences: Sync {
     const NAME: &str;
@@ -20,8 +19,8 @@ pub trait Sequences: Sync {
 }
 
 pub struct Keyed {
-    pub lane: shiftwork::KeyedLane<usize>,
-    pub pool: Shiftwork,
+    lane: shiftwork::KeyedLane<usize>,
+    _pool: Shiftwork,
 }
 
 impl Sequences for Keyed {
@@ -29,7 +28,10 @@ impl Sequences for Keyed {
 
     fn new(workers: usize, _keys: usize) -> Self {
         let pool = Shiftwork::new(workers);
-        Self { lane: pool.0.lane("keyed").max_active_per_key(1).build_keyed().unwrap(), pool }
+        Self {
+            lane: pool.0.lane("keyed").max_active_per_key(1).build_keyed().unwrap(),
+            _pool: pool,
+        }
     }
 
     fn execute(&self, key: usize, task: impl FnOnce() + Send + 'static) {
@@ -157,22 +159,6 @@ impl Sequences for MapOfQueues {
     }
 }
 
-/// Each key is tied to the thread that its hash picks.
-pub struct ThreadForHash(Vec<Crossbeam>);
-
-impl Sequences for ThreadForHash {
-    const NAME: &str = "thread for each hash";
-
-    fn new(workers: usize, _keys: usize) -> Self {
-        Self((0..workers).map(|_| Crossbeam::new(1)).collect())
-    }
-
-    fn execute(&self, key: usize, task: impl FnOnce() + Send + 'static) {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
-        self.0[hash as usize % self.0.len()].execute(task);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
@@ -190,8 +176,7 @@ mod tests {
     }
 
     #[test]
-    fn the_peers_written_here_keep_each_key_in_order() {
+    fn the_map_of_queues_keeps_each_key_in_order() {
         keeps_order::<MapOfQueues>();
-        keeps_order::<ThreadForHash>();
     }
 }

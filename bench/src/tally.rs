@@ -41,8 +41,3 @@ pub fn time(tasks: u64, submit: impl FnOnce()) -> Duration {
     assert_eq!(total(), expected, "tasks ran twice");
     elapsed
 }
-
-/// [`time`], in nanoseconds for each task.
-pub fn nanos_each(tasks: u64, submit: impl FnOnce()) -> f64 {
-    time(tasks, submit).as_nanos() as f64 / tasks as f64
-}

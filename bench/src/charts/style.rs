@@ -8,14 +8,8 @@ pub type Panel<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 pub const OURS: RGBColor = RGBColor(0x1f, 0x6f, 0xeb);
 pub const PEER: RGBColor = RGBColor(0xa8, 0xb0, 0xba);
-pub const LINES: [RGBColor; 6] = [
-    OURS,
-    RGBColor(0xe0, 0x80, 0x20),
-    RGBColor(0x50, 0x58, 0x60),
-    PEER,
-    RGBColor(0x2d, 0xa4, 0x4e),
-    RGBColor(0x82, 0x50, 0xdf),
-];
+pub const LINES: [RGBColor; 4] =
+    [OURS, RGBColor(0xe0, 0x80, 0x20), RGBColor(0x50, 0x58, 0x60), PEER];
 pub const LEGEND: u32 = 200;
 pub const PANEL: (u32, u32) = (480, 210);
 

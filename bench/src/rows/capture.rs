@@ -9,20 +9,15 @@ use crate::work::flood;
 use crate::work::tasks::{capturing, tiny_task};
 
 pub fn rows() -> Vec<Row> {
-    let sizes = [
-        capture::<0>,
-        capture::<2>,
-        capture::<3>,
-        capture::<4>,
-        capture::<8>,
-        capture::<16>,
-        capture::<32>,
-        capture::<512>,
-    ];
-    let mut rows: Vec<_> = sizes.into_iter().flat_map(|size| Shape::usual().map(size)).collect();
-    rows.push(tiny(Shape::many_workers(cores())));
-    rows.extend(Shape::all().map(|shape| bounded(shape, 1024)));
-    rows
+    let (one, many) = (Shape::one_submitter(cores()), Shape::many_submitters(cores()));
+    vec![
+        capture::<3>(one),
+        capture::<8>(one),
+        capture::<16>(one),
+        capture::<32>(one),
+        capture::<3>(many),
+        bounded(one, 1024),
+    ]
 }
 
 fn capture<const WORDS: usize>(shape: Shape) -> Row {
@@ -37,15 +32,7 @@ fn capture<const WORDS: usize>(shape: Shape) -> Row {
     )
 }
 
-pub fn tiny(shape: Shape) -> Row {
-    Row {
-        name: format!("tiny-{shape}"),
-        title: format!("Tiny tasks, {}", shape.in_words()),
-        ..capture::<3>(shape)
-    }
-}
-
-pub fn bounded(shape: Shape, capacity: usize) -> Row {
+fn bounded(shape: Shape, capacity: usize) -> Row {
     let Shape { submitters, workers } = shape;
     let entrants = vec![
         entrant(Shiftwork::NAME, move || {

@@ -2,27 +2,15 @@
 
 use super::entrants::{every_pool, these_pools, with_jdk};
 use crate::machine::cores;
-use crate::row::{Row, entrant, row};
-use crate::work::thrift;
+use crate::row::{Row, row};
+use crate::work::{paced, thrift};
 
 pub fn rows() -> Vec<Row> {
     let rows = [
-        allocations::<0>(),
         allocations::<3>(),
-        allocations::<8>(),
         allocations::<32>(),
-        allocations::<512>(),
-        queued_bytes::<0>(),
         queued_bytes::<3>(),
-        queued_bytes::<8>(),
         queued_bytes::<32>(),
-        queued_bytes::<512>(),
-        row(
-            "cancel-survivors",
-            "Heap held after cancelling 255 of every 256 queued tasks",
-            &["bytes/survivor"],
-            vec![entrant("shiftwork", thrift::survivors)],
-        ),
         row(
             "idle",
             "An idle pool, for a second",
@@ -36,7 +24,17 @@ pub fn rows() -> Vec<Row> {
             with_jdk(every_pool!(|P| thrift::threads_after_trickle::<P>()), 64, "trickle"),
         ),
     ];
-    rows.map(Row::once).into()
+    rows.map(Row::once).into_iter().chain([sparse()]).collect()
+}
+
+fn sparse() -> Row {
+    row(
+        "paced-1000",
+        "Submit-to-start delay and process CPU at 1,000 tasks a second",
+        &["µs p50", "µs p99", "µs of CPU/task"],
+        with_jdk(every_pool!(|P| paced::sparse(&P::new(cores()))), cores(), "paced 1000"),
+    )
+    .at_most(3)
 }
 
 fn allocations<const WORDS: usize>() -> Row {

@@ -4,21 +4,16 @@ use super::entrants::with_jdk;
 use crate::machine::cores;
 use crate::row::{Row, entrant, row};
 use crate::work::graphs;
-use crate::work::graphs::Graph::{self, Chain, Fan, Wavefront};
+use crate::work::graphs::Graph::{self, Chain, Fan};
 use crate::work::runtime::Scheduler;
 
 pub fn rows() -> Vec<Row> {
     let [short, long] = [100_000, 1_000_000].map(|links| Chain { links });
-    let [narrow, wide] = [100_000, 1_000_000].map(|leaves| Fan { leaves });
-    let [small, large] = [316, 1_000].map(|side| Wavefront { side });
+    let fan = Fan { leaves: 100_000 };
     vec![
         // In tokio each link wakes two threads in turn, so a million would make a sample too long.
         against_peers("chain", "A chain of 1,000,000 tasks (tokio: 100,000)", long, short),
-        against_peers("fan", "A fan-out and fan-in of 100,000 tasks", narrow, narrow),
-        against_peers("wavefront", "A wavefront of 1,000 × 1,000 tasks", large, large),
-        scaling("chain", [short, long]),
-        scaling("fan", [narrow, wide]),
-        scaling("wavefront", [small, large]),
+        against_peers("fan", "A fan-out and fan-in of 100,000 tasks", fan, fan),
     ]
 }
 
@@ -30,20 +25,5 @@ fn against_peers(shape: &str, title: &str, graph: Graph, for_tokio: Graph) -> Ro
         tokio("tokio multi_thread", Scheduler::MultiThread { threads: cores() }),
     ];
     let entrants = with_jdk(entrants, cores(), &graph.in_java());
-    row(format!("graph-{shape}"), title, &["ns/task"], entrants)
-}
-
-fn scaling(shape: &str, sizes: [Graph; 2]) -> Row {
-    row(
-        format!("graph-scale-{shape}"),
-        format!("Time and peak heap for a {shape} whose tasks are all pending at once"),
-        &[
-            "ns/task at 100,000",
-            "ns/task at 1,000,000",
-            "bytes/task at 100,000",
-            "bytes/task at 1,000,000",
-        ],
-        vec![entrant("shiftwork", move || graphs::scaling(sizes))],
-    )
-    .at_most(3)
+    row(format!("graph-{shape}"), title, &["ns/task"], entrants).at_most(3)
 }

@@ -7,8 +7,7 @@ use crate::row::{Row, entrant, row};
 use crate::work::joins::{self, Body};
 
 pub fn rows() -> Vec<Row> {
-    let small = every_pool!(|P| joins::batch::<3, 1>(&P::new(cores())));
-    let large = every_pool!(|P| joins::batch::<16, 16>(&P::new(cores())));
+    let plain = every_pool!(|P| joins::batch(&P::new(cores())));
     let mut scoped = vec![
         entrant(Shiftwork::NAME, || joins::scoped(&Shiftwork::new(cores()))),
         entrant("rayon scope", || joins::rayon_scoped(&Rayon::new(cores()), Body::OnWorker)),
@@ -16,24 +15,18 @@ pub fn rows() -> Vec<Row> {
             joins::rayon_scoped(&Rayon::new(cores()), Body::InPlace)
         }),
     ];
-    scoped.extend(every_peer!(|P| joins::batch::<3, 1>(&P::new(cores()))));
-    let batch = |name, title, entrants, work| {
-        row(name, title, &["ns/task"], with_jdk(entrants, cores(), work))
+    scoped.extend(every_peer!(|P| joins::batch(&P::new(cores()))));
+    let batch = |name, title, entrants| {
+        row(name, title, &["ns/task"], with_jdk(entrants, cores(), "batch"))
     };
     vec![
-        batch("batch", "Submit 5,000, then join them all", small, "batch"),
-        batch("batch-scoped", "Submit 5,000 in a scope, then join them all", scoped, "batch"),
-        batch(
-            "batch-large",
-            "Submit 5,000 closures of 128 bytes, then join results as large",
-            large,
-            "batch-large",
-        ),
+        batch("batch", "Submit 5,000, then join them all", plain),
+        batch("batch-scoped", "Submit 5,000 in a scope, then join them all", scoped),
         round_trip(),
     ]
 }
 
-pub fn round_trip() -> Row {
+fn round_trip() -> Row {
     let entrants = every_pool!(|P| joins::round_trip(&P::new(cores())));
     row(
         "round-trip",

@@ -3,45 +3,26 @@
 use std::time::Duration;
 
 use super::entrants::these_pools;
-use crate::machine::{Machine, Shape, cores};
+use crate::machine::{Shape, cores};
 use crate::pools::{Pool, Shiftwork};
-use crate::row::{Row, entrant, row};
+use crate::row::{Entrant, Row, entrant, row};
 use crate::sequences::{
-    Desync, Keyed, KeyedByText, MapOfQueues, Sequences, ThreadForHash, TokioMutex, TokioMutexInline,
+    Desync, Keyed, KeyedByText, MapOfQueues, Sequences, TokioMutex, TokioMutexInline,
 };
 use crate::work::shares::{self, Load};
-use crate::work::tasks::{large_task, tiny_task};
+use crate::work::tasks::tiny_task;
 use crate::work::{flood, keys, tenants};
-
-/// Enters each kind of `Sequences` that is listed. The work knows the type by the name given.
-macro_rules! these_sequences {
-    ([$($type:ident),*], |$alias:ident| $work:expr) => {
-        vec![$({
-            type $alias = $type;
-            entrant($alias::NAME, move || $work)
-        }),*]
-    };
-}
 
 pub fn rows() -> Vec<Row> {
     let (long, short) = (Duration::from_millis(20), Duration::from_micros(200));
-    let mut rows = vec![
+    let shape = Shape::one_submitter(cores());
+    let slow = [
         two_tenants(),
         weights("long-short", long, short),
         weights("short-long", short, long),
         reserved(),
     ];
-    for shape in Shape::usual() {
-        rows.extend(floods("", "Tiny tasks", shape, tiny_task));
-    }
-    let [shape, ..] = Shape::usual();
-    rows.extend(floods("large-", "Closures of 128 bytes", shape, large_task));
-    let busy = floods("busy-", "With every core busy, tiny tasks", shape, tiny_task);
-    rows.extend(busy.map(|row| row.on(Machine::Busy { threads: cores() })));
-    rows.push(beside_a_lane(shape));
-    rows.extend([skewed(), many_keys(), many_lanes()]);
-    rows.extend([memory("trickle", 1_000), memory("burst", 1_000_000)]);
-    rows
+    [sequences(shape), limited(shape)].into_iter().chain(slow.map(|row| row.at_most(3))).collect()
 }
 
 fn two_tenants() -> Row {
@@ -83,87 +64,33 @@ fn reserved() -> Row {
     )
 }
 
-/// In a limited lane, and in sequences.
-fn floods<F: FnOnce() + Send + 'static>(
-    variant: &str,
-    tasks: &str,
-    shape: Shape,
-    task: impl Fn(u64) -> F + Copy + Sync + 'static,
-) -> [Row; 2] {
-    let limited = row(
-        format!("lanes-limited-{variant}{shape}"),
-        format!("{tasks} in a lane limited to half its pool, {}", shape.in_words()),
+fn limited(shape: Shape) -> Row {
+    row(
+        format!("lanes-limited-{shape}"),
+        format!("Tiny tasks in a lane limited to half its pool, {}", shape.in_words()),
         &["ns/task"],
         these_pools!([InLane, Crossbeam], |P| {
-            flood::execute(&P::new(shape.workers), shape.submitters, task)
+            flood::execute(&P::new(shape.workers), shape.submitters, tiny_task)
         }),
-    );
-    let sequences = row(
-        format!("lanes-sequences-{variant}{shape}"),
-        format!("{tasks} in sequences over 1,000 keys, {}", shape.in_words()),
-        &["ns/task"],
-        these_sequences!(
-            [Keyed, KeyedByText, Desync, TokioMutex, TokioMutexInline, MapOfQueues],
-            |S| keys::scattered::<S, F>(shape, task)
-        ),
-    );
-    [limited, sequences]
-}
-
-fn beside_a_lane(shape: Shape) -> Row {
-    let sample = move |lanes| {
-        let pool = Shiftwork::new(shape.workers);
-        let _idle = Vec::from_iter((0..lanes).map(|_| pool.0.lane("idle").build().unwrap()));
-        flood::execute(&pool, shape.submitters, tiny_task)
-    };
-    row(
-        format!("lanes-beside-{shape}"),
-        format!("Tiny tasks that name no lane, in a pool that has one, {}", shape.in_words()),
-        &["ns/task"],
-        vec![entrant("shiftwork", move || sample(1)), entrant("no lane", move || sample(0))],
     )
 }
 
-fn skewed() -> Row {
-    row(
-        "lanes-zipf",
-        format!("Tasks of 100 µs in sequences over 1,000 Zipf keys, on {} workers", cores()),
-        &["µs/task", "% short of the best possible"],
-        these_sequences!(
-            [Keyed, ThreadForHash, Desync, TokioMutex, TokioMutexInline, MapOfQueues],
-            |S| keys::skewed::<S>()
-        ),
-    )
-}
-
-const COSTS: &[&str] = &["ns/task, flowing", "ns/task, backlogged"];
-
-fn many_keys() -> Row {
-    let entrants = vec![
-        entrant("shiftwork", || keys::among_keys(100_000)),
-        entrant("10 keys", || keys::among_keys(10)),
+fn sequences(shape: Shape) -> Row {
+    fn enter<S: Sequences>(shape: Shape) -> Entrant {
+        entrant(S::NAME, move || keys::scattered::<S>(shape))
+    }
+    let entrants = [
+        enter::<Keyed>,
+        enter::<KeyedByText>,
+        enter::<Desync>,
+        enter::<TokioMutex>,
+        enter::<TokioMutexInline>,
+        enter::<MapOfQueues>,
     ];
-    row("lanes-many-keys", "Tiny tasks in sequences over 100,000 keys", COSTS, entrants)
-}
-
-fn many_lanes() -> Row {
-    let entrants = vec![
-        entrant("shiftwork", || keys::among_lanes(100_000)),
-        entrant("10 lanes", || keys::among_lanes(10)),
-    ];
-    row("lanes-many-lanes", "Tiny tasks over 100,000 lanes", COSTS, entrants)
-}
-
-/// The same tasks under one key show what the pool keeps whatever the keys.
-fn memory(name: &str, at_once: usize) -> Row {
     row(
-        format!("lanes-memory-{name}"),
-        format!("Left after a million keys have come and gone, {at_once} at a time"),
-        &["KiB of heap", "keys"],
-        vec![
-            entrant("shiftwork", move || keys::memory_left(1_000_000, at_once)),
-            entrant("one key", move || keys::memory_left(1, at_once)),
-        ],
+        format!("lanes-sequences-{shape}"),
+        format!("Tiny tasks in sequences over 1,000 keys, {}", shape.in_words()),
+        &["ns/task"],
+        entrants.map(|enter| enter(shape)).into(),
     )
-    .once()
 }

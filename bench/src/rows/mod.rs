@@ -5,18 +5,12 @@ mod capture;
 mod economy;
 mod entrants;
 mod graphs;
-mod growth;
 mod joins;
 mod lanes;
 mod options;
-mod overhead;
 mod overload;
 mod pipelines;
 mod sizing;
-#[cfg(feature = "adapters")]
-mod spans;
-mod strain;
-mod streams;
 mod timers;
 
 use crate::row::Row;
@@ -26,14 +20,8 @@ pub fn all() -> Vec<Row> {
         awaits::rows(),
         capture::rows(),
         options::rows(),
-        #[cfg(feature = "adapters")]
-        spans::rows(),
         joins::rows(),
-        overhead::rows(),
         economy::rows(),
-        strain::rows(),
-        growth::rows(),
-        streams::rows(),
         pipelines::rows(),
         timers::rows(),
         lanes::rows(),

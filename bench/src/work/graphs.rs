@@ -4,11 +4,10 @@ use std::iter::repeat_with;
 use std::time::{Duration, Instant};
 
 use shiftwork::{TaskHandle, ThreadPool};
-use tokio::sync::oneshot::{self, Receiver, Sender};
+use tokio::sync::oneshot::{self, Receiver};
 use tokio::task::spawn_blocking;
 
 use super::runtime::Scheduler;
-use crate::heap;
 use crate::machine::cores;
 
 /// A graph is repeated until this has passed.
@@ -23,8 +22,6 @@ pub enum Graph {
     Chain { links: u64 },
     /// Each leaf needs the root, and one last task needs every leaf.
     Fan { leaves: u64 },
-    /// Each cell of a square needs the one above and the one to its left. At the border, that is the root.
-    Wavefront { side: u64 },
 }
 
 /// A task's whole work. It is not symmetric, so swapped inputs show in the result.
@@ -37,7 +34,6 @@ impl Graph {
     pub fn tasks(self) -> u64 {
         match self {
             Self::Chain { links: tasks } | Self::Fan { leaves: tasks } => tasks,
-            Self::Wavefront { side } => side * side,
         }
     }
 
@@ -46,7 +42,6 @@ impl Graph {
         match self {
             Self::Chain { links } => format!("chain {links}"),
             Self::Fan { leaves } => format!("fan {leaves}"),
-            Self::Wavefront { side } => format!("wavefront {side}"),
         }
     }
 
@@ -54,17 +49,6 @@ impl Graph {
         match self {
             Self::Chain { links } => (0..links).fold(ROOT, mix),
             Self::Fan { leaves } => (0..leaves).map(|leaf| mix(ROOT, leaf)).fold(0, mix),
-            Self::Wavefront { side } => {
-                let (mut row, mut left) = (vec![ROOT; side as usize], ROOT);
-                for _ in 0..side {
-                    left = ROOT;
-                    for cell in &mut row {
-                        left = mix(*cell, left);
-                        *cell = left;
-                    }
-                }
-                left
-            }
         }
     }
 
@@ -79,19 +63,6 @@ impl Graph {
                 let leaf = |leaf| pool.after(root.clone()).submit(move |root| mix(*root, leaf));
                 let leaves: Vec<_> = (0..leaves).map(leaf).collect();
                 pool.after(leaves).submit(|values| values.into_iter().fold(0, mix))
-            }
-            Self::Wavefront { side } => {
-                let root = root.shared();
-                let (mut row, mut left) = (vec![root.clone(); side as usize], root.clone());
-                for _ in 0..side {
-                    left = root.clone();
-                    for cell in &mut row {
-                        let inputs = pool.after((cell.clone(), left));
-                        left = inputs.submit(|(above, left)| mix(*above, *left)).shared();
-                        *cell = left.clone();
-                    }
-                }
-                pool.after(left).submit(|corner| *corner)
             }
         }
     }
@@ -118,22 +89,6 @@ impl Graph {
                 }
                 spawn_blocking(|| values.into_iter().fold(0, mix)).await.unwrap()
             }
-            Self::Wavefront { side } => {
-                let mut row = tokio_root(2 * side);
-                for mut left in row.split_off(side as usize) {
-                    for cell in &mut row {
-                        let ((down, below), (across, right)) =
-                            (oneshot::channel(), oneshot::channel());
-                        let (above, beside) = (std::mem::replace(cell, below), left);
-                        left = right;
-                        tokio::spawn(async move {
-                            let value = mix_blocking(above.await.unwrap(), beside.await.unwrap());
-                            send_all([down, across], value.await);
-                        });
-                    }
-                }
-                row.pop().expect("a square has cells").await.unwrap()
-            }
         }
     }
 }
@@ -142,15 +97,13 @@ async fn mix_blocking(first: u64, second: u64) -> u64 {
     spawn_blocking(move || mix(first, second)).await.unwrap()
 }
 
-/// Nobody listens beyond a wavefront's far edges.
-fn send_all(senders: impl IntoIterator<Item = Sender<u64>>, value: u64) {
-    senders.into_iter().for_each(|sender| _ = sender.send(value));
-}
-
 fn tokio_root(readers: u64) -> Vec<Receiver<u64>> {
     let (senders, receivers): (Vec<_>, _) =
         repeat_with(oneshot::channel).take(readers as usize).unzip();
-    tokio::spawn(async { send_all(senders, spawn_blocking(|| ROOT).await.unwrap()) });
+    tokio::spawn(async {
+        let root = spawn_blocking(|| ROOT).await.unwrap();
+        senders.into_iter().for_each(|sender| sender.send(root).unwrap());
+    });
     receivers
 }
 
@@ -177,30 +130,6 @@ pub fn on_tokio(graph: Graph, scheduler: Scheduler) -> Vec<f64> {
     vec![nanos_each(graph, || runtime.block_on(runtime.spawn(graph.in_tokio())).unwrap())]
 }
 
-/// The root waits until the whole graph is submitted, so that every task is pending at once.
-fn evaluate_held(graph: Graph, pool: &ThreadPool) -> u64 {
-    let (release, released) = crossbeam_channel::bounded(1);
-    let last = graph.after(pool.submit(move || released.recv().unwrap()).unwrap(), pool);
-    release.send(ROOT).unwrap();
-    last.join().unwrap()
-}
-
-/// Nanoseconds for each task of each graph, and then bytes at the heap's peak.
-pub fn scaling(graphs: [Graph; 2]) -> Vec<f64> {
-    let nanos = graphs.map(|graph| {
-        let pool = ThreadPool::fixed(cores());
-        nanos_each(graph, || evaluate_held(graph, &pool))
-    });
-    // Counting slows the allocator, so it starts after the timing.
-    heap::start_counting();
-    let bytes = graphs.map(|graph| {
-        let (pool, expected) = (ThreadPool::fixed(cores()), graph.serially());
-        let peak = heap::peak_during(|| assert_eq!(evaluate_held(graph, &pool), expected));
-        peak / graph.tasks() as f64
-    });
-    [nanos, bytes].concat()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -210,12 +139,12 @@ mod tests {
         let sums = [
             (Graph::Chain { links: 3 }, (31 * 31 + 1) * 31 + 2),
             (Graph::Fan { leaves: 3 }, (31 * 31 + 32) * 31 + 33),
-            (Graph::Wavefront { side: 2 }, (31 + 32) * 31 + (32 * 31 + 1)),
         ];
         let pool = ThreadPool::fixed(2);
         for (graph, sum) in sums {
             assert_eq!(graph.serially(), sum, "{graph:?}");
-            assert_eq!(evaluate_held(graph, &pool), sum, "{graph:?}");
+            let last = graph.after(pool.submit(|| ROOT).unwrap(), &pool);
+            assert_eq!(last.join().unwrap(), sum, "{graph:?}");
             for scheduler in [Scheduler::CurrentThread, Scheduler::MultiThread { threads: 2 }] {
                 assert_eq!(scheduler.runtime(cores()).block_on(graph.in_tokio()), sum, "{graph:?}");
             }

@@ -10,17 +10,14 @@ use crate::pools::{Pool, Rayon, Shiftwork};
 
 const BATCH: u64 = 5_000;
 
-/// Captures `IN` words of 8 bytes, and returns `OUT`.
-fn summing<const IN: usize, const OUT: usize>(
-    number: u64,
-) -> impl FnOnce() -> [u64; OUT] + Send + 'static {
-    let captures = [number; IN];
-    move || [captures.iter().sum(); OUT]
+/// Captures 24 bytes.
+fn summing(number: u64) -> impl FnOnce() -> u64 + Send + 'static {
+    let captures = [number; 3];
+    move || captures.iter().sum()
 }
 
-fn check<const IN: usize, const OUT: usize>(results: impl Iterator<Item = [u64; OUT]>) {
-    let sums = results.map(|result| black_box(result)[0]);
-    assert!(sums.eq((0..BATCH).map(|number| IN as u64 * number)));
+fn check(sums: impl Iterator<Item = u64>) {
+    assert!(sums.map(black_box).eq((0..BATCH).map(|number| 3 * number)));
 }
 
 /// Repeats a round of so many tasks. Returns the seconds that pass, and of CPU, for each task.
@@ -39,7 +36,7 @@ pub fn round_trip(pool: &impl Pool) -> Vec<f64> {
     warm(pool);
     let round = || {
         for number in 0..CALLS {
-            assert_eq!(pool.call(summing::<3, 1>(number)), [3 * number]);
+            assert_eq!(pool.call(summing(number)), 3 * number);
         }
     };
     repeat(CALLS, round).map(|seconds| seconds * 1e6).into()
@@ -51,20 +48,18 @@ fn batches(pool: &impl Pool, batch: impl FnMut()) -> Vec<f64> {
     vec![each * 1e9]
 }
 
-pub fn batch<const IN: usize, const OUT: usize>(pool: &impl Pool) -> Vec<f64> {
+pub fn batch(pool: &impl Pool) -> Vec<f64> {
     batches(pool, || {
-        let joins: Vec<_> =
-            (0..BATCH).map(|number| pool.submit(summing::<IN, OUT>(number))).collect();
-        check::<IN, OUT>(joins.into_iter().map(|join| join()));
+        let joins: Vec<_> = (0..BATCH).map(|number| pool.submit(summing(number))).collect();
+        check(joins.into_iter().map(|join| join()));
     })
 }
 
 pub fn scoped(pool: &Shiftwork) -> Vec<f64> {
     batches(pool, || {
         let ended = pool.0.scope(|scope| {
-            let handles: Vec<_> =
-                (0..BATCH).map(|number| scope.submit(summing::<3, 1>(number))).collect();
-            check::<3, 1>(handles.into_iter().map(|handle| handle.join().unwrap()));
+            let handles: Vec<_> = (0..BATCH).map(|number| scope.submit(summing(number))).collect();
+            check(handles.into_iter().map(|handle| handle.join().unwrap()));
         });
         ended.unwrap();
     })
@@ -79,19 +74,19 @@ pub enum Body {
 
 /// Rayon's scoped tasks have no handles, so each writes its result to a borrowed slot.
 pub fn rayon_scoped(pool: &Rayon, body: Body) -> Vec<f64> {
-    fn spawn_all<'scope>(scope: &rayon::Scope<'scope>, slots: &'scope mut [[u64; 1]]) {
+    fn spawn_all<'scope>(scope: &rayon::Scope<'scope>, slots: &'scope mut [u64]) {
         for (number, slot) in (0..).zip(slots) {
-            let task = summing::<3, 1>(number);
+            let task = summing(number);
             scope.spawn(move |_| *slot = task());
         }
     }
     batches(pool, || {
-        let mut results = vec![[0]; BATCH as usize];
+        let mut results = vec![0; BATCH as usize];
         let slots = &mut results[..];
         match body {
             Body::OnWorker => pool.0.scope(move |scope| spawn_all(scope, slots)),
             Body::InPlace => pool.0.in_place_scope(move |scope| spawn_all(scope, slots)),
         }
-        check::<3, 1>(results.into_iter());
+        check(results.into_iter());
     })
 }

@@ -1,25 +1,18 @@
 //! The workloads. Each returns one sample: a figure for each of its row's measures.
 
 pub mod callers;
-pub mod checksum;
 pub mod effort;
-pub mod filters;
 pub mod flood;
 pub mod graphs;
-pub mod growth;
 pub mod joins;
 pub mod keys;
 pub mod options;
-pub mod overhead;
 pub mod overload;
 pub mod paced;
 pub mod pipelines;
 pub mod requests;
 pub mod runtime;
 pub mod shares;
-#[cfg(feature = "adapters")]
-pub mod spans;
-pub mod streams;
 pub mod tasks;
 pub mod tenants;
 pub mod thrift;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use shiftwork::{Overflow, ThreadPool};
 
 use super::flood;
+use super::tasks::tiny_task;
 use crate::machine::Shape;
 
 /// A limit that a service might set, and that no task here reaches.
@@ -49,14 +50,10 @@ impl Options {
         }
     }
 
-    pub fn flood<F: FnOnce() + Send + 'static>(
-        self,
-        shape: Shape,
-        task: impl Fn(u64) -> F + Sync,
-    ) -> Vec<f64> {
+    pub fn flood(self, shape: Shape) -> Vec<f64> {
         let pool = self.pool(shape.workers);
         flood::time(shape.submitters, &|numbers| {
-            numbers.for_each(|number| self.execute(&pool, number, task(number)));
+            numbers.for_each(|number| self.execute(&pool, number, tiny_task(number)));
         })
     }
 

@@ -2,8 +2,8 @@
 //!
 //! After its measures, each sample carries two series for the charts, with a pair of points every `STEP`.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Barrier, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,8 @@ use crate::spread::{quantile, sorted};
 use crate::tally;
 
 pub const STEP: Duration = Duration::from_millis(100);
-const SETTLING: u32 = 30;
-const PHASE: u32 = 50;
+/// The steps that a pool gets to find its size.
+const SETTLING: usize = 30;
 
 pub fn adaptive() -> Shiftwork {
     Shiftwork(
@@ -31,41 +31,22 @@ pub fn adaptive() -> Shiftwork {
     )
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub enum Job {
     /// Computes, and then sleeps.
     Mixed { cpu: Duration, asleep: Duration },
-    /// Holds one of so many permits.
-    Permit { permits: usize, held: Duration },
     /// Calls a service whose latency grows with the square of its load past `knee` callers.
     Service { knee: usize, latency: Duration },
 }
 
 impl Job {
-    pub const fn mixed(cpu_millis: u64, asleep_millis: u64) -> Self {
-        Self::Mixed {
-            cpu: Duration::from_millis(cpu_millis),
-            asleep: Duration::from_millis(asleep_millis),
-        }
-    }
-
-    pub fn random(seed: u64) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let (size, time) = (random.usize(3..40), Duration::from_micros(random.u64(3_000..20_000)));
-        match seed % 3 {
-            0 => Self::Mixed { cpu: time * 2 / size as u32, asleep: time - time * 2 / size as u32 },
-            1 => Self::Permit { permits: size, held: time },
-            _ => Self::Service { knee: size, latency: time },
-        }
-    }
-
     /// An estimate of the best fixed size, around which `best_fixed` searches.
-    pub fn likely_size(self) -> usize {
+    fn likely_size(self) -> usize {
         match self {
             Self::Mixed { cpu, asleep } => {
                 (cores() as f64 * (cpu + asleep).div_duration_f64(cpu)).round() as usize
             }
-            Self::Permit { permits: size, .. } | Self::Service { knee: size, .. } => size,
+            Self::Service { knee, .. } => knee,
         }
     }
 
@@ -77,13 +58,6 @@ impl Job {
                 Box::new(move |running| {
                     effort.spend_on(running);
                     sleep(asleep);
-                })
-            }
-            Self::Permit { permits, held } => {
-                let semaphore = tokio::sync::Semaphore::new(permits);
-                Box::new(move |_| {
-                    let _permit = futures_lite::future::block_on(semaphore.acquire());
-                    sleep(held);
                 })
             }
             Self::Service { knee, latency } => Box::new(move |running| {
@@ -100,7 +74,7 @@ pub fn best_fixed(job: Job) -> usize {
     sizes.dedup();
     let trial = |size| {
         let pool = Shiftwork::new(size);
-        let points = keep_backlog(&pool, &[job], 1);
+        let points = keep_backlog(&pool, job, 1);
         // Its backlog must not count in the next trial.
         drop(pool.0.shutdown_now());
         pool.0.close();
@@ -111,10 +85,10 @@ pub fn best_fixed(job: Job) -> usize {
     trials.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
 }
 
-/// Keeps a backlog of `jobs`, changing between them every 5 s. Each step gives the tasks running and their rate.
-fn keep_backlog(pool: &impl Pool, jobs: &[Job], seconds: u32) -> Vec<[f64; 2]> {
+/// Keeps a backlog of `job`. Each step gives the tasks running and their rate.
+fn keep_backlog(pool: &impl Pool, job: Job, seconds: u32) -> Vec<[f64; 2]> {
     static RUNNING: AtomicU64 = AtomicU64::new(0);
-    let tasks = &*Vec::leak(jobs.iter().map(|job| job.task()).collect());
+    let task = &*Box::leak(job.task());
     let (start, mut submitted, mut done) = (Instant::now(), tally::total(), tally::total());
     let mut points = Vec::new();
     for step in 1..=seconds * 10 {
@@ -122,9 +96,7 @@ fn keep_backlog(pool: &impl Pool, jobs: &[Job], seconds: u32) -> Vec<[f64; 2]> {
             while submitted < tally::total() + 600 {
                 submitted += 1;
                 pool.execute(move || {
-                    tasks[start.elapsed().div_duration_f64(STEP * PHASE) as usize % tasks.len()](
-                        RUNNING.fetch_add(1, Relaxed) + 1,
-                    );
+                    task(RUNNING.fetch_add(1, Relaxed) + 1);
                     RUNNING.fetch_sub(1, Relaxed);
                     tally::count();
                 });
@@ -137,30 +109,15 @@ fn keep_backlog(pool: &impl Pool, jobs: &[Job], seconds: u32) -> Vec<[f64; 2]> {
     points
 }
 
-/// Measures a pool under a backlog of `jobs`, except for the 3 s after each start or change.
-pub fn standing(pool: impl Pool, jobs: &[Job], seconds: u32) -> Vec<f64> {
-    let points = keep_backlog(&pool, jobs, seconds);
+/// Measures a pool under a backlog of `job` for 6 s, of which the first 3 do not count.
+pub fn standing(pool: impl Pool, job: Job) -> Vec<f64> {
+    let points = keep_backlog(&pool, job, 6);
     std::mem::forget(pool);
-    let is_settled =
-        |step: u32| if jobs.len() > 1 { step % PHASE >= SETTLING } else { step >= SETTLING };
-    let settled: Vec<_> =
-        (0..).zip(&points).filter(|(step, _)| is_settled(*step)).map(|(_, point)| point).collect();
+    let settled = &points[SETTLING..];
     let mean =
         |index: usize| settled.iter().map(|point| point[index]).sum::<f64>() / settled.len() as f64;
     let most = settled.iter().map(|point| point[0]).fold(0.0, f64::max);
     [1e6 / mean(1), mean(0), most].into_iter().chain(points.concat()).collect()
-}
-
-/// Forty tasks that each wait for the last of them.
-pub fn dependent(pool: impl Pool) -> Vec<f64> {
-    let all = Arc::new(Barrier::new(40));
-    let submit = |all: Arc<Barrier>| {
-        pool.execute(move || {
-            all.wait();
-            tally::count();
-        })
-    };
-    vec![tally::time(40, || std::iter::repeat_n(all, 40).for_each(submit)).as_secs_f64() * 1e3]
 }
 
 pub const SHED_WORKERS: usize = 4;

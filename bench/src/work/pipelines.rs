@@ -1,9 +1,7 @@
 //! Reading numbers, working on each in parallel, and taking the results in order.
 
 use std::time::{Duration, Instant};
-use std::{iter, thread};
 
-use cpu_time::ProcessTime;
 use pariter::IteratorExt;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use shiftwork::{TaskError, ThreadPool};
@@ -11,7 +9,7 @@ use shiftwork::{TaskError, ThreadPool};
 use super::effort::Effort;
 use crate::machine::cores;
 use crate::pools::{Pool, Rayon};
-use crate::{heap, tbb};
+use crate::tbb;
 
 /// All of a sample's items take this long on one thread.
 const WORK: Duration = Duration::from_millis(600);
@@ -74,34 +72,4 @@ fn seconds(way: Way, effort: Effort, items: u64) -> f64 {
     }
     assert!(written.is_empty());
     start.elapsed().as_secs_f64()
-}
-
-/// The peak heap for a short and a long input of small items, and for blocks of 1 MiB under a budget of 3.
-pub fn memory() -> Vec<f64> {
-    let pool = ThreadPool::fixed(cores());
-    let effort = Effort::of(Duration::from_nanos(300));
-    let peak = |items, size| {
-        let blocks = iter::repeat_with(|| vec![1_u8; size]).take(items);
-        let stages = pool.pipeline(blocks).budget(3 << 20, Vec::len);
-        let stages = stages.parallel(|block| Ok::<_, TaskError>((effort.spend_on(0), block)));
-        heap::peak_during(|| stages.in_order(|_| Ok(())).run().unwrap()) / 1024.0
-    };
-    heap::start_counting();
-    vec![peak(100_000, 0), peak(10_000_000, 0), peak(2_000, 1 << 20)]
-}
-
-/// The process's CPU time over a second in which the input has nothing to give.
-pub fn idle() -> Vec<f64> {
-    let mut used = Duration::MAX;
-    let silence = iter::from_fn(|| {
-        thread::sleep(Duration::from_millis(100));
-        let start = ProcessTime::now();
-        thread::sleep(Duration::from_secs(1));
-        used = start.elapsed();
-        None
-    });
-    let pool = ThreadPool::fixed(cores());
-    let stages = pool.pipeline((0..100_000).chain(silence)).parallel(Ok::<_, TaskError>);
-    stages.in_order(|_| Ok(())).run().unwrap();
-    vec![used.as_secs_f64() * 1e6]
 }

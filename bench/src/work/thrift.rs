@@ -10,16 +10,16 @@ use super::flood::warm;
 use super::tasks::{capturing, tiny_task};
 use crate::heap;
 use crate::machine::cores;
-use crate::pools::{Pool, Shiftwork};
+use crate::pools::Pool;
 use crate::tally;
 
 /// `most`, or fewer if their closures would take more than 128 MB.
 pub fn affordable(most: u64, words: usize) -> u64 {
-    most.min(16_000_000 / words.max(1) as u64)
+    most.min(16_000_000 / words as u64)
 }
 
 pub fn allocations<const WORDS: usize>(pool: &impl Pool) -> Vec<f64> {
-    let tasks = affordable(500_000, WORDS);
+    let tasks = 500_000;
     warm(pool);
     heap::start_counting();
     tally::time(tasks, || pool.execute_all((0..tasks).map(capturing::<WORDS>)));
@@ -80,26 +80,6 @@ pub fn queued_bytes<const WORDS: usize>(pool: &impl Pool) -> Vec<f64> {
     });
     thread::sleep(Duration::from_millis(50));
     vec![queued / tasks as f64, heap::bytes().max(0.0) / 1024.0]
-}
-
-/// The heap held for each task still queued, after 255 of every 256 were cancelled.
-pub fn survivors() -> Vec<f64> {
-    const SURVIVORS: usize = 2_000;
-    let pool = Shiftwork::new(cores());
-    let _gate = occupy(&pool, cores());
-    let mut kept = Vec::with_capacity(SURVIVORS);
-    heap::start_counting();
-    let handles: Vec<_> = (0..256 * SURVIVORS as u64)
-        .map(|number| pool.0.submit(tiny_task(number)).unwrap())
-        .collect();
-    for (index, handle) in handles.into_iter().enumerate() {
-        if index % 256 == 0 {
-            kept.push(handle);
-        } else {
-            assert!(handle.cancel_if_queued());
-        }
-    }
-    vec![heap::bytes() / kept.len() as f64]
 }
 
 pub fn threads_after_trickle<P: Pool>() -> Vec<f64> {
