@@ -51,17 +51,26 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod base;
+mod bridges;
+mod context;
 mod engine;
+mod error;
+mod event;
 mod follow_up;
 #[cfg(doctest)]
 mod manual;
 mod policy;
 mod pool;
 mod queue;
+mod roster;
+mod settings;
 mod state;
 mod structured;
+mod sync;
+mod table;
 mod task;
+mod text;
+mod time;
 mod timed;
 
 /// Tools for testing programs that use a pool.
@@ -86,18 +95,17 @@ mod tests;
 pub use adapters::futures::TaskStream;
 #[cfg(feature = "tower")]
 pub use adapters::tower::{BlockingService, ResponseFuture};
-pub use base::config::{Config, ConfigWarning, Growth, Overflow, WakeOrder};
-pub use base::config_error::{ConfigError, ConfigErrorKind};
-pub use base::error::{ErrorKind, Rejected, TaskError};
-pub use base::lane_config::LaneConfig;
-pub use base::token::CancelToken;
 pub use engine::hooks::{Panic, TaskInfo, TaskReport};
 pub use engine::report::{Activity, Dump, LaneDump, TaskDump, WorkerDump};
+pub use error::{ErrorKind, Rejected, TaskError};
 pub use follow_up::{After, Inputs, SharedHandle};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle, Reserve, Run,
     TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
+};
+pub use settings::{
+    Config, ConfigError, ConfigErrorKind, ConfigWarning, Growth, LaneConfig, Overflow, WakeOrder,
 };
 pub use state::lifecycle::RunState;
 pub use state::stats::{LaneStats, Stats};
@@ -110,4 +118,5 @@ pub use task::handle::{Canceller, TaskHandle};
 pub use task::home::Cancel;
 pub use task::interrupt;
 pub use task::job::Job;
+pub use task::token::CancelToken;
 pub use timed::{AfterPanic, Periodic, PeriodicHandle, SeriesEnd};

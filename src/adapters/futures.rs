@@ -4,7 +4,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::base::error::TaskError;
+use crate::error::TaskError;
 use crate::structured::TaskSet;
 
 impl<T> TaskSet<T> {

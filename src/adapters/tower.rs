@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::engine::admit::WhenFull;
+use crate::engine::overflow::WhenFull;
 use crate::engine::submit;
 use crate::pool::{Permit, PoolHandle, Reserve, TaskBuilder};
 use crate::task::handle::TaskHandle;

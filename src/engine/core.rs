@@ -1,38 +1,36 @@
 //! One pool: its lock, and all that letting go of that entails.
 
 use std::cell::RefCell;
-use std::io;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
+use std::{io, mem};
 
 use crossbeam_utils::CachePadded;
 
 use super::helpers::Helpers;
 use super::hooks::Hooks;
 use super::reaper::Reaper;
-use crate::base::cascade::{self, Towards};
-use crate::base::clock::{Clock, Now, Shift};
-use crate::base::config::Config;
-use crate::base::context::{PoolId, WorkerId};
-use crate::base::error::TaskError;
-use crate::base::event::{Event, Watchers};
-use crate::base::lock::Mutex;
-use crate::base::runtime::Runtime;
-use crate::base::sync::thread::{self, Builder, JoinHandle};
-use crate::base::sync::{AtomicBool, AtomicUsize, MutexGuard, per_thread};
-use crate::base::system::Cores;
-use crate::base::text::printable;
-use crate::base::trace::{Notice, Tracer};
-use crate::state::effects::{Dropper, Effect};
-use crate::state::head::Head;
-use crate::state::lending::{self, Borrower};
+use crate::bridges::runtime::Runtime;
+use crate::bridges::trace::{Notice, Tracer};
+use crate::context::cascade::{self, Towards};
+use crate::context::role::{PoolId, WorkerId};
+use crate::context::system::Cores;
+use crate::error::TaskError;
+use crate::event::{Event, Watchers};
+use crate::settings::Config;
+use crate::state::effects::{Dropper, Effect, Effects};
+use crate::state::invariants;
 use crate::state::lifecycle::RunState;
+use crate::state::moves::{reconcile, release};
 use crate::state::pool::State;
-use crate::state::release;
 use crate::state::stuck::StuckWatch;
 use crate::state::timings::Timings;
+use crate::sync::thread::{self, Builder, JoinHandle};
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering, per_thread};
 use crate::task::cell::AnyCell;
 use crate::task::record::Task;
+use crate::text::printable;
+use crate::time::clock::{Clock, Shift};
 
 pub(crate) type Spawner =
     dyn Fn(Builder, Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> + Send + Sync;
@@ -57,8 +55,8 @@ pub(crate) struct Setup {
 
 pub(crate) struct Engine {
     state: CachePadded<Mutex<State>>,
-    /// Where the head is while it is lent. This lock is taken after the other, or alone.
-    head: CachePadded<Mutex<Option<Head>>>,
+    /// A hint that the next hold of the lock will need the time. No model checker need see it.
+    is_timed: std::sync::atomic::AtomicBool,
     me: Weak<Self>,
     /// Given from above, since a worker's code is built on this file's.
     spawn_worker: SpawnWorker,
@@ -67,10 +65,8 @@ pub(crate) struct Engine {
     pub id: PoolId,
     pub name: String,
     pub setup: Setup,
-    /// Whether `shed_delay` is set, for submitters to read without the lock.
-    pub sheds: AtomicBool,
-    /// Set by `shutdown_now`: an interrupt for every running task.
-    pub stop: Arc<Event>,
+    /// Set by `shutdown_now`.
+    pub is_stopped: AtomicBool,
     pub terminated: Arc<Event>,
     /// How many `PoolHandle`s exist, the owner's included.
     pub handles: CachePadded<AtomicUsize>,
@@ -103,12 +99,12 @@ impl Engine {
         let (id, cores, reaper) =
             (PoolId::fresh(), Cores::of_this_thread(), Arc::<Reaper>::default());
         let name = setup.name.take().unwrap_or_else(|| format!("pool-{id}"));
-        let mut state =
-            State::new(config.clone(), setup.records_timings.then(|| Box::new(Timings::new())));
+        let mut state = State::new(config.clone(), setup.clock.clone());
+        state.timings = setup.records_timings.then(|| Box::new(Timings::new()));
         state.stuck = setup.hooks.stuck_after().map(StuckWatch::new);
         let engine = Arc::new_cyclic(|me| Self {
             state: CachePadded::new(Mutex::new(state)),
-            head: CachePadded::default(),
+            is_timed: false.into(),
             me: me.clone(),
             spawn_worker,
             tracer: Tracer::default(),
@@ -116,8 +112,7 @@ impl Engine {
             id,
             name,
             setup,
-            sheds: AtomicBool::new(config.shed_delay.is_some()),
-            stop: Arc::default(),
+            is_stopped: AtomicBool::new(false),
             terminated: Arc::default(),
             handles: CachePadded::default(),
             #[cfg(feature = "metrics")]
@@ -156,47 +151,21 @@ impl Engine {
         format!("{}-{suffix}", printable(&self.name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
-        self.locked(self.state.lock_briefly())
-    }
-
-    /// The lock itself, with the head perhaps lent. A guard of it must go to `unlock` or `locked`.
-    #[inline(always)]
-    pub(super) fn mutex(&self) -> &Mutex<State> {
-        &self.state
-    }
-
-    #[inline(always)]
-    pub(super) fn lent_head(&self) -> &Mutex<Option<Head>> {
-        &self.head
-    }
-
-    /// Takes the head back, if it is lent.
-    pub(super) fn locked<'a>(&'a self, mut state: MutexGuard<'a, State>) -> Locked<'a> {
-        if state.is_shared() {
-            state.backlog.lanes.set_time(self.setup.clock.roughly_now());
+        // Reading the clock takes about as long as a hold does, so it is done before.
+        let was_timed = self.is_timed.load(Ordering::Relaxed);
+        let reading = was_timed.then(|| self.setup.clock.now());
+        let mut guard = self.state.lock_briefly();
+        let state = &mut *guard;
+        state.now.begin(reading);
+        if state.lanes.has_rivals() {
+            state.lanes.set_time(state.now.get());
         }
-        if state.is_head_lent() {
-            state.take_back_head(&mut self.head.lock_briefly());
+        if state.is_timed() != was_timed {
+            self.is_timed.store(!was_timed, Ordering::Relaxed);
         }
-        Locked { engine: self, state: Some(state) }
-    }
-
-    /// Unlocks a state that is reconciled, calls `first`, and then does the effects.
-    #[inline(always)]
-    pub(super) fn unlock(&self, state: MutexGuard<'_, State>, first: impl FnOnce()) {
-        check(&state);
-        if state.effects.is_empty() {
-            drop(state);
-            first();
-        } else {
-            let effects = take_effects(state);
-            first();
-            if !effects.is_empty() {
-                self.perform(effects, Performer::Anyone);
-            }
-        }
+        Locked { engine: self, state: Some(guard) }
     }
 
     /// Looks at the state, and changes nothing.
@@ -206,7 +175,8 @@ impl Engine {
 
     /// Set when the pool is next at rest.
     pub fn watch_for_rest(&self) -> Arc<Event> {
-        self.lock().lifecycle.watch_for_rest(self.setup.clock.now())
+        let state = &mut *self.lock();
+        state.lifecycle.watch_for_rest(state.now.get())
     }
 
     /// To be called after work has been submitted.
@@ -227,25 +197,17 @@ impl Engine {
         let cell = task.cell();
         self.id.call_back(|| {
             task.abandon(error);
-            cell.inspect(|cell| self.resolve_unrun(&**cell));
+            cell.into_iter().for_each(|cell| self.resolve_unrun(cell));
         });
     }
 
-    fn resolve_unrun(&self, cell: &dyn AnyCell) {
-        let done = &cell.header().done;
-        let mut effects = Vec::new();
-        let watchers = done.mark_unless_followed().unwrap_or_else(|| {
-            let (mut state, watchers) = (self.lock(), done.mark());
-            release::input_ended(&mut state, cell, &Now::exactly(&self.setup.clock));
-            effects = state.unlock();
-            watchers
-        });
-        if watchers != Watchers::None {
-            done.wake();
+    fn resolve_unrun(&self, cell: Arc<dyn AnyCell>) {
+        if let Some(audience) = cell.header().mark_done_unless_followed() {
+            return audience.tell(cell);
         }
-        if !effects.is_empty() {
-            self.perform(effects, Performer::Anyone);
-        }
+        let (mut state, audience) = (self.lock(), cell.header().mark_done());
+        release::input_ended(&mut state, cell.header(), Dropper::Cascade);
+        state.unlock_and(|| audience.tell(cell));
     }
 
     /// Runs user code on a helper. The caller has told `Lifecycle::begin_callback`.
@@ -269,6 +231,20 @@ impl Engine {
         }));
     }
 
+    #[inline(never)]
+    fn do_effects(&self, mut state: MutexGuard<'_, State>, first: impl FnOnce()) {
+        let Effects { unpark, key, others } = mem::take(&mut state.effects);
+        drop(state);
+        unpark.into_iter().for_each(|parker| parker.unpark());
+        first();
+        if !others.is_empty() {
+            self.perform(others, Performer::Anyone);
+        }
+        if key.is_some() {
+            self.id.call_back(|| drop(key));
+        }
+    }
+
     /// Does first what other threads wait for, and last the destructors and hooks, which may be slow.
     #[inline(never)]
     pub(super) fn perform(&self, mut effects: Vec<Effect>, performer: Performer) {
@@ -276,7 +252,7 @@ impl Engine {
         // One thread's start leads to the next. Looping keeps a thousand of them off the stack.
         while !effects.is_empty() {
             let mut spawn = None;
-            for effect in std::mem::take(&mut effects) {
+            for effect in mem::take(&mut effects) {
                 match effect {
                     Effect::Unpark(parker) => parker.unpark(),
                     Effect::Wake(event, Watchers::Threads) => event.wake(),
@@ -290,6 +266,7 @@ impl Engine {
                     }
                     Effect::Spawn(id) => spawn = Some(id),
                     Effect::Wake(event, _) => self.id.call_back(|| event.wake()),
+                    Effect::Interrupt(interrupt) => self.id.call_back(|| interrupt.announce()),
                     effect => slow.push(effect),
                 }
             }
@@ -329,50 +306,59 @@ pub(crate) struct Locked<'a> {
     state: Option<MutexGuard<'a, State>>,
 }
 
-impl Locked<'_> {
-    /// Lets go for a worker. Lends the head if there is a backlog, and returns whether it did.
-    /// Calls `first` before it does the effects.
-    pub(super) fn lend_and_unlock(mut self, borrower: Borrower, first: impl FnOnce()) -> bool {
-        let Some(mut state) = self.state.take() else { return false };
-        state.reconcile();
-        check(&state);
-        let terms = lending::terms(&mut state, borrower, &self.engine.setup.clock);
-        terms.inspect(|&terms| state.lend_head(&mut self.engine.head.lock_briefly(), terms));
-        self.engine.unlock(state, first);
-        terms.is_some()
+impl<'a> Locked<'a> {
+    #[inline]
+    pub(super) fn engine(&self) -> &'a Engine {
+        self.engine
     }
 
-    /// Reconciles and unlocks. The caller must `perform` the result.
+    /// Reconciles, and then unlocks unless there are effects to take first.
+    #[inline(never)]
+    fn release(&mut self) -> Option<MutexGuard<'a, State>> {
+        let mut state = self.state.take()?;
+        reconcile::reconcile(&mut state);
+        invariants::check(&mut state);
+        (!state.effects.is_empty()).then_some(state)
+    }
+
+    /// Unlocks, wakes the searcher, calls `first`, and then does the other effects.
+    #[inline]
+    pub(super) fn unlock_and(mut self, first: impl FnOnce()) {
+        self.finish(first);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, first: impl FnOnce()) {
+        match self.release() {
+            None => first(),
+            Some(state) => self.engine.do_effects(state, first),
+        }
+    }
+
+    /// Unlocks. The caller must `perform` the result.
     #[must_use]
     pub(super) fn unlock(mut self) -> Vec<Effect> {
-        self.reconcile();
-        check(&self);
-        self.state.take().map_or(Vec::new(), take_effects)
+        let Effects { unpark, key, mut others } =
+            self.release().map(|mut state| mem::take(&mut state.effects)).unwrap_or_default();
+        unpark.into_iter().for_each(|parker| parker.unpark());
+        others.extend(key.map(Effect::DropKey));
+        others
     }
-}
 
-#[inline(always)]
-fn check(_state: &State) {
-    #[cfg(debug_assertions)]
-    if !_state.is_head_lent() {
-        crate::state::invariants::check(_state);
+    /// Unlocks for the time of `code`, which ends by locking again.
+    pub(super) fn unlocked<R>(&mut self, code: impl FnOnce() -> (Self, R)) -> R {
+        self.finish(|| ());
+        let result;
+        (*self, result) = code();
+        result
     }
-}
-
-/// Unlocks and wakes the searcher, and returns the other effects.
-#[inline(never)]
-fn take_effects(mut state: MutexGuard<'_, State>) -> Vec<Effect> {
-    let (searcher, effects) = state.effects.take();
-    drop(state);
-    searcher.inspect(|parker| parker.unpark());
-    effects
 }
 
 impl Drop for Locked<'_> {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(mut state) = self.state.take() {
-            state.reconcile();
-            self.engine.unlock(state, || ());
+        if self.state.is_some() {
+            self.finish(|| ());
         }
     }
 }

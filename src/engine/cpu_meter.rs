@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::base::sync;
 use crate::policy::sizing::CpuUse;
+use crate::sync;
 
 const PERIOD: Duration = Duration::from_millis(50);
 /// Only a ratio is needed, so a few workers stand for all.

@@ -1,26 +1,28 @@
 //! Taking a snapshot of what a pool is doing.
 
+use std::collections::BTreeMap;
+
 use super::core::Engine;
 use super::report::{Activity, Dump, LaneDump, TaskDump, WorkerDump};
-use crate::base::clock::Time;
-use crate::base::flow::{FlowId, LaneId};
-use crate::state::head::Running;
 use crate::state::lanes::Lanes;
+use crate::state::running::RunningTask;
 use crate::state::workers::Phase;
 use crate::task::record::{Record, StoredLabel};
+use crate::task::route::FlowId;
+use crate::time::clock::Time;
 
 /// The most queued tasks that a dump lists.
 const LISTED: usize = 10;
 
-fn lane_name(lanes: &Lanes, lane: LaneId) -> Option<String> {
-    (lane != FlowId::OWN.lane).then(|| lanes.identity(lane).name.to_string())
+fn lane_name(lanes: &Lanes, flow: FlowId) -> Option<String> {
+    (flow != FlowId::OWN).then(|| lanes.lane(flow.lane).identity().name.to_string())
 }
 
-fn running(lanes: &Lanes, task: &Running, now: Time) -> TaskDump {
+fn running(lanes: &Lanes, task: &RunningTask, now: Time) -> TaskDump {
     TaskDump {
         name: task.name.as_ref().map(|name| name.as_str().to_owned()),
         priority: task.priority,
-        lane: lane_name(lanes, task.lane),
+        lane: task.flow().and_then(|flow| lane_name(lanes, flow)),
         age: task.started.map(|started| now - started),
         location: task.location,
     }
@@ -36,32 +38,41 @@ fn queued(engine: &Engine, lane: Option<String>, task: &Record, now: Time) -> Ta
     }
 }
 
-pub(super) fn stuck_worker(lanes: &Lanes, thread: String, task: &Running, now: Time) -> WorkerDump {
+pub(super) fn stuck_worker(
+    lanes: &Lanes,
+    thread: String,
+    task: &RunningTask,
+    now: Time,
+) -> WorkerDump {
     WorkerDump { thread, activity: Activity::Busy, tasks: vec![running(lanes, task, now)] }
 }
 
 pub(crate) fn dump(engine: &Engine) -> Dump {
     engine.read(|state| {
-        let (now, lanes) = (engine.setup.clock.now(), &state.backlog.lanes);
+        let (now, lanes) = (engine.setup.clock.now(), &state.lanes);
         let lane_dumps = lanes.ids().skip(1).map(|id| LaneDump {
-            name: lanes.identity(id).name.to_string(),
-            paused: lanes.rules(id).is_paused,
-            config: lanes.config(id).clone(),
+            name: lanes.lane(id).identity().name.to_string(),
+            paused: lanes.lane(id).rules().is_paused,
+            config: lanes.lane(id).config().clone(),
             stats: state.lane_stats(id),
         });
         let next_queued = lanes.flows().flat_map(|flow| {
-            let tasks = state.backlog.iter(flow);
-            tasks.map(move |task| queued(engine, lane_name(lanes, flow.lane), task, now))
+            lanes.tasks(flow).map(move |task| queued(engine, lane_name(lanes, flow), task, now))
         });
+        let tasks = BTreeMap::from_iter(
+            state.running.tasks().map(|task| ((task.worker, task.number), task)),
+        );
         let workers = state.workers.iter().map(|(id, worker)| WorkerDump {
             thread: engine.thread_name(worker.number()),
             activity: match worker.phase() {
                 Phase::Spawning(_) | Phase::Arriving | Phase::Assigned => Activity::Starting,
                 Phase::Idle | Phase::Searching => Activity::Idle,
-                Phase::Busy | Phase::Notifying => Activity::Busy,
+                Phase::Busy | Phase::Returning => Activity::Busy,
                 Phase::Exiting => Activity::Stopping,
             },
-            tasks: state.head().running(id).iter().map(|task| running(lanes, task, now)).collect(),
+            tasks: (tasks.range((Some(id), 0)..=(Some(id), u64::MAX)))
+                .map(|(_, task)| running(lanes, task, now))
+                .collect(),
         });
         Dump {
             name: engine.name.clone(),
@@ -71,8 +82,8 @@ pub(crate) fn dump(engine: &Engine) -> Dump {
             workers: workers.collect(),
             lanes: lane_dumps.collect(),
             next_queued: next_queued.take(LISTED).collect(),
-            waiting: state.backlog.waiting(),
-            permits: state.backlog.permits(),
+            waiting: lanes.strain().waiting,
+            permits: lanes.strain().permits,
             dependants: state.dependants.len(),
             timers: state.timers.len(),
             next_timer: Some(state.timers.next_due())

@@ -11,10 +11,10 @@ use std::time::Duration;
 use slab::Slab;
 
 use super::reaper::Reaper;
-use crate::base::lock::Mutex;
-use crate::base::sync::thread::{Builder, JoinHandle};
-use crate::base::sync::{Condvar, MODELLED};
-use crate::base::system::{self, Cores};
+use crate::context::system::{self, Cores};
+use crate::sync::Mutex;
+use crate::sync::thread::{Builder, JoinHandle};
+use crate::sync::{Condvar, MODELLED};
 
 /// So many run at once without a stall.
 const EAGER: usize = 16;
@@ -115,8 +115,8 @@ impl Helpers {
 #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
 mod tests {
     use super::*;
-    use crate::base::clock::Time;
     use crate::support::{Log, eventually};
+    use crate::time::clock::Time;
 
     crate::watched!(
         fn callbacks_that_come_one_at_a_time_share_a_helper() {

@@ -4,16 +4,18 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::core::Engine;
-use super::run::{self, Runner};
+use super::run;
 use super::{cancel, join};
-use crate::base::clock::Clock;
-use crate::base::contain::Payload;
-use crate::base::context::PoolId;
-use crate::base::error::TaskError;
-use crate::base::flow::FlowId;
-use crate::task::cell::{Header, Place};
+use crate::context::contain::Payload;
+use crate::context::role::PoolId;
+use crate::error::TaskError;
+use crate::state::effects::Dropper;
+use crate::state::moves::removal;
+use crate::state::running::Executant;
+use crate::task::cell::Header;
 use crate::task::home::{Help, Home};
-use crate::task::record::Task;
+use crate::task::job::Custody;
+use crate::time::clock::Clock;
 
 impl Home for Engine {
     fn id(&self) -> PoolId {
@@ -40,16 +42,24 @@ impl Home for Engine {
         join::help(self, task)
     }
 
-    fn claim_job(&self, task: &Header, place: Place) -> Option<Task> {
-        cancel::claim_job(self, task, place)
+    fn interrupt(&self, task: &Header) -> bool {
+        cancel::interrupt(self, task)
     }
 
-    fn run_job(&self, task: Task) {
-        run::nested(self, self.lock(), FlowId::OWN, task, Runner::Outsider);
+    fn run_job(&self, job: Custody) {
+        let mut job = Some(job);
+        let mut state = self.lock();
+        if let Some(task) = cancel::claim_job(&mut state, &mut job) {
+            run::in_place(state, None, task, Executant::Outsider);
+        }
     }
 
-    fn abandon(&self, task: Task, error: TaskError) {
-        self.drop_unrun(task, error);
+    fn drop_job(&self, job: Custody, error: TaskError) {
+        let mut job = Some(job);
+        let mut state = self.lock();
+        if let Some(task) = cancel::claim_job(&mut state, &mut job) {
+            removal::resolve(&mut state, task, error, Dropper::Caller);
+        }
     }
 
     fn report_panic(&self, name: Option<&str>, payload: Payload) {

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use super::report::WorkerDump;
-use crate::base::contain::{self, Payload, contain};
-use crate::base::context::PoolId;
+use crate::context::contain::{self, Payload, contain};
+use crate::context::role::PoolId;
 use crate::state::timings::Times;
 use crate::task::job::Job;
 use crate::task::label::Name;

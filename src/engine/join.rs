@@ -1,16 +1,16 @@
 //! Letting a worker run the task that it waits for.
 
 use super::core::Engine;
-use super::run::{self, Runner};
-use crate::base::clock::Now;
-use crate::base::error::ErrorKind;
-use crate::base::flow;
-use crate::policy::dispatch::Leave;
+use super::run;
+use crate::error::ErrorKind;
 use crate::state::dependants::{DependantId, Input};
 use crate::state::effects::Dropper;
-use crate::state::pool::Sweep;
+use crate::state::lanes::slot::Leave;
+use crate::state::moves::removal::{self, Sweep};
+use crate::state::moves::{admission, dispatch};
+use crate::state::running::Executant;
 use crate::task::cell::{Header, Place};
-use crate::task::home::{Help, Hold, TaskRef};
+use crate::task::home::{Help, Obstacle, TaskRef};
 
 pub(super) fn help(engine: &Engine, task: &Header) -> Help {
     // Even another pool's dependant may have inputs in this worker's.
@@ -18,49 +18,60 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
     {
         return help;
     }
-    if !engine.id.tasks_depend_on_caller() || task.place() == Place::Started || task.done.is_set() {
+    if !engine.id.tasks_depend_on_caller() || task.place() == Place::Started || task.is_done() {
         return Help::NotNeeded;
     }
-    let worker = engine.id.own_worker();
     loop {
-        let (mut state, now) = (engine.lock(), Now::exactly(&engine.setup.clock));
+        let mut state = engine.lock();
         if task.place() == Place::Timer {
             let due = state.timers.due(task);
-            if !now.has_reached(due) {
+            if !state.now.has_reached(due) {
                 return Help::NotBefore(due);
             }
             // It goes the way of any due timer, behind those that were due before it.
-            state.fire_timers(&now);
+            admission::fire_timers(&mut state);
         }
-        if state.expire(&now) == Sweep::Unfinished || task.place() == Place::Timer {
+        if removal::expire(&mut state) == Sweep::Unfinished || task.place() == Place::Timer {
             continue;
         }
         // Another worker's task is about to start. This one's own, seen from its start hook, is not.
-        if task.place() == Place::Assigned && worker != Some(task.key() as usize) {
+        if task.place() == Place::Assigned && engine.id.own_worker() != Some(task.index() as usize)
+        {
             return Help::NotNeeded;
         }
         let flow = task.flow();
-        if !flow.is_own() && matches!(task.place(), Place::Queue | Place::Waiter) {
-            let lanes = &mut state.backlog.lanes;
-            match lanes.leave_to_run(flow, flow::holding(engine.id, flow)) {
-                Leave::AwaitLane => return Help::Held(Hold::Lane, lanes.lane_vacancy(flow.lane)),
-                Leave::AwaitKey => return Help::Held(Hold::Key, lanes.key_vacancy(flow)),
+        if matches!(task.place(), Place::Queue | Place::Waiter) {
+            match state.lanes.leave_to_run(flow, state.running.lent_to(engine.id, flow)) {
+                Leave::AwaitLane => {
+                    return Help::Obstructed(Obstacle::Lane, state.lanes.lane_vacancy(flow.lane));
+                }
+                Leave::AwaitKey => {
+                    return Help::Obstructed(Obstacle::Key, state.lanes.key_vacancy(flow));
+                }
                 Leave::Never => {
-                    let doomed = state.withdraw(task).expect("it is queued or waiting");
-                    state.abandon(flow, doomed, ErrorKind::WouldDeadlock.into(), Dropper::Caller);
+                    let doomed =
+                        removal::withdraw(&mut state, task).expect("it is queued or waiting");
+                    removal::abandon(
+                        &mut state,
+                        flow,
+                        doomed,
+                        ErrorKind::WouldDeadlock.into(),
+                        Dropper::Caller,
+                    );
                     return Help::NotNeeded;
                 }
-                Leave::Granted if lanes.rules(flow.lane).is_sequence() => {
-                    let first = state.withdraw_first(flow).expect("it is queued or waiting");
+                Leave::Granted if state.lanes.limit(flow) == 1 => {
+                    let first =
+                        removal::withdraw_first(&mut state, flow).expect("it is queued or waiting");
                     let is_it = first.header().is_some_and(|first| std::ptr::eq(first, task));
-                    run::nested(engine, state, flow, first, Runner::Joiner);
+                    run::in_place(state, Some(flow), first, Executant::Joiner);
                     return if is_it { Help::Ran } else { Help::RanAnother };
                 }
                 Leave::Granted => {}
             }
         }
-        let Some(task) = state.withdraw(task) else { return Help::NotNeeded };
-        run::nested(engine, state, flow, task, Runner::Joiner);
+        let Some(task) = removal::withdraw(&mut state, task) else { return Help::NotNeeded };
+        run::in_place(state, Some(flow), task, Executant::Joiner);
         return Help::Ran;
     }
 }
@@ -69,7 +80,7 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
 pub(crate) fn is_taken(engine: &Engine, task: &Header) -> bool {
     let is_taken = || matches!(task.place(), Place::Assigned | Place::Started);
     is_taken() || {
-        engine.lock().hand_off();
+        dispatch::hand_off(&mut engine.lock());
         is_taken()
     }
 }
@@ -79,7 +90,7 @@ fn inputs_of(engine: &Engine, task: &Header) -> Option<Help> {
     let mut state = engine.lock();
     let is_blocked = task.place() == Place::Blocked;
     let (inputs, unblocked) =
-        is_blocked.then(|| state.dependants.watch(task.key() as DependantId))?;
+        is_blocked.then(|| state.dependants.watch(task.index() as DependantId))?;
     drop(state);
     let with_home =
         |Input { cell, abroad }| TaskRef { cell, home: abroad.unwrap_or_else(|| engine.shared()) };

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use super::core::Engine;
-use crate::base::clock::Now;
-use crate::base::config_error::ConfigError;
-use crate::base::event::Event;
-use crate::base::flow::LaneId;
-use crate::base::lane_config::{LaneConfig, LaneKind};
-use crate::task::route::LaneLink;
+use crate::event::Event;
+use crate::settings::{ConfigError, LaneConfig, LaneKind};
+use crate::state::moves::{admission, dispatch, removal};
+use crate::task::route::{LaneId, LaneLink};
 
 pub(crate) fn add(
     engine: &Engine,
@@ -16,16 +14,16 @@ pub(crate) fn add(
     kind: LaneKind,
     config: LaneConfig,
 ) -> Result<Arc<LaneLink>, ConfigError> {
-    let mut state = engine.lock();
+    let state = &mut *engine.lock();
     let pool = state.config().clone();
-    config.validate(kind, state.backlog.lanes.reserved(), pool.max_threads)?;
+    config.validate(kind, state.lanes.reserved(), pool.max_threads)?;
     // Tasks that free workers were about to take must not now be held back by a reserve.
-    state.hand_off();
-    state.backlog.lanes.set_time(engine.setup.clock.roughly_now());
-    let id = state.backlog.lanes.add(name, kind, config, &pool);
-    state.set_limits();
+    dispatch::hand_off(state);
+    state.lanes.set_time(state.now.get());
+    let id = state.lanes.add(name, kind, config, &pool);
+    state.set_thresholds();
     let engine = engine.shared();
-    Ok(LaneLink::new(id, move |id| engine.lock().backlog.lanes.release(id)))
+    Ok(LaneLink::new(id, move |id| engine.lock().lanes.release(id)))
 }
 
 pub(crate) fn reconfigure(
@@ -34,43 +32,44 @@ pub(crate) fn reconfigure(
     mut edit: impl FnMut(&mut LaneConfig),
 ) -> Result<(), ConfigError> {
     loop {
-        let original = engine.read(|state| state.backlog.lanes.config(lane).clone());
+        let original = engine.read(|state| state.lanes.lane(lane).config().clone());
         let mut edited = original.clone();
         edit(&mut edited);
         let state = &mut *engine.lock();
-        let (pool, lanes) = (state.config().clone(), &mut state.backlog.lanes);
-        if *lanes.config(lane) != original {
+        let (pool, lanes) = (state.config().clone(), &mut state.lanes);
+        if *lanes.lane(lane).config() != original {
             continue;
         }
         let others = lanes.reserved() - original.reserved_threads;
-        edited.validate(lanes.identity(lane).kind, others, pool.max_threads)?;
+        edited.validate(lanes.lane(lane).identity().kind, others, pool.max_threads)?;
         lanes.configure(lane, edited, &pool, &mut state.effects);
-        state.set_limits();
+        state.set_thresholds();
         return Ok(());
     }
 }
 
 pub(crate) fn pause(engine: &Engine, lane: LaneId) {
     let mut state = engine.lock();
-    // These use none of the capacity, so they count as taken already.
-    state.hand_off();
-    state.backlog.lanes.pause(lane);
+    if state.lifecycle.is_running() {
+        // These use none of the capacity, so they count as taken already.
+        dispatch::hand_off(&mut state);
+        state.lanes.pause(lane);
+    }
 }
 
 pub(crate) fn resume(engine: &Engine, lane: LaneId) {
     let state = &mut *engine.lock();
-    state.backlog.lanes.resume(lane, &mut state.effects);
+    state.lanes.resume(lane, &mut state.effects);
+    while removal::shed(state, lane).is_some() {}
     state.workers.allow_retry();
 }
 
 pub(crate) fn cancel_all(engine: &Engine, lane: LaneId) {
-    engine.lock().cancel_lane(lane);
+    removal::cancel_lane(&mut engine.lock(), lane);
 }
 
 pub(crate) fn watch_for_rest(engine: &Engine, lane: LaneId) -> Arc<Event> {
-    let (mut state, now) = (engine.lock(), Now::exactly(&engine.setup.clock));
-    while now.has_reached(state.timers.next_due()) {
-        state.fire_timers(&now);
-    }
-    state.backlog.lanes.watch_for_rest(lane)
+    let mut state = engine.lock();
+    admission::fire_all_timers(&mut state);
+    state.lanes.watch_for_rest(lane)
 }

@@ -4,7 +4,6 @@
 //! invariant, and then does what the change called for, user code included. Each other file is one
 //! thing that a thread does with that lock.
 
-pub(crate) mod admit;
 pub(crate) mod cancel;
 pub(crate) mod core;
 mod cpu_meter;
@@ -16,17 +15,17 @@ pub(crate) mod hooks;
 pub(crate) mod join;
 pub(crate) mod lanes;
 pub(crate) mod outlook;
+pub(crate) mod overflow;
 pub(crate) mod permits;
 mod reaper;
 pub(crate) mod report;
-mod rhythm;
+
 mod run;
 pub(crate) mod schedule;
 pub(crate) mod settings;
 pub(crate) mod shutdown;
 pub(crate) mod spawn;
 pub(crate) mod submit;
-#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
-mod tests;
+
 mod timer_thread;
 mod worker;

@@ -2,22 +2,30 @@
 
 use std::sync::Arc;
 
-use super::admit::Grant;
-use super::core::Engine;
-use crate::base::error::{ErrorKind, TaskError};
-use crate::base::event::Event;
-use crate::base::flow::FlowId;
-use crate::policy::admission::Admission;
-use crate::state::lanes::Claims;
-use crate::state::pool::State;
-use crate::state::waiters::{Origin, Ticket, Turn, Waiter};
+use super::core::{Engine, Locked};
+use super::timer_thread;
+use crate::error::{ErrorKind, TaskError};
+use crate::event::Event;
+use crate::state::lanes::line::{Answer, Origin, Ticket, Turn, Waiter};
+use crate::state::moves::admission::{self, Admission, Applicant, Spawning};
 use crate::task::label::Options;
+use crate::task::route::FlowId;
 
-/// A wait for a permit. It must end in `redeem` or `withdraw`.
+/// A unit of room in one flow. It must be used, or given back.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Grant(FlowId);
+
+impl Grant {
+    pub(super) fn flow(self) -> FlowId {
+        self.0
+    }
+}
+
+/// A wait for a permit. It must end in `collect` or `withdraw`.
 pub(crate) struct Request {
     flow: FlowId,
     turn: Turn,
-    ticket: Arc<Ticket<TaskError>>,
+    ticket: Arc<Ticket<Answer>>,
 }
 
 pub(crate) enum Reservation {
@@ -30,56 +38,91 @@ impl Request {
         self.ticket.decided().clone()
     }
 
-    /// Once it is decided.
-    pub fn redeem(self) -> Result<Grant, TaskError> {
-        self.ticket.verdict().map(|()| Grant(self.flow))
+    /// Once it is decided: takes the room that was kept for it, or else asks again with the turn that it had.
+    pub fn collect(self, engine: &Engine, options: &Options) -> Result<Reservation, TaskError> {
+        let offer = match self.ticket.news() {
+            Some(Answer::Refusal(error)) => return Err(error),
+            Some(Answer::Offer(offer)) => Some(offer),
+            None => None,
+        };
+        let mut state = engine.lock();
+        match offer.and_then(|offer| state.offers.take(offer)) {
+            Some(flow) => Ok(Reservation::Granted(Grant(flow))),
+            None => ask(&mut state, options, Some(self.turn)),
+        }
     }
 
-    /// Gives up, and passes on the permit if it had been granted meanwhile.
+    /// Gives up, and passes on any room that has been kept for it meanwhile.
     pub fn withdraw(self, engine: &Engine) {
-        let was_waiting = engine.lock().backlog.remove_waiter(self.flow, self.turn).is_some();
-        if let Some(Ok(grant)) = (!was_waiting).then(|| self.redeem()) {
-            give_back(engine, grant);
+        let mut state = engine.lock();
+        state.lanes.remove_waiter(self.flow, self.turn);
+        let news = self.ticket.news();
+        if let Some(Answer::Offer(offer)) = &news {
+            state
+                .offers
+                .take(*offer)
+                .into_iter()
+                .for_each(|flow| admission::give_back_permit(&mut state, flow));
         }
+        // A refusal may hold a spawner's error.
+        drop((state, news));
     }
 }
 
-fn take(engine: &Engine, state: &mut State, flow: FlowId) -> Result<Grant, ErrorKind> {
+fn take(state: &mut Locked<'_>, flow: FlowId) -> Result<Grant, ErrorKind> {
+    let engine = state.engine();
     if !state.lifecycle.is_open_to_caller(engine.id) {
         return Err(ErrorKind::ShutDown);
     }
-    if state.admission(flow, state.limits(), Claims::Respected) == Admission::Saturated {
-        state.note_saturation(flow);
+
+    if admission::decide(state, flow, Applicant::New, Spawning::Allowed) == Admission::Full {
         return Err(ErrorKind::Saturated);
     }
-    state.backlog.add_permit(flow);
+    state.lanes.add_permit(flow);
     Ok(Grant(flow))
 }
 
 pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, TaskError> {
     let mut state = engine.lock();
-    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
-    take(engine, &mut state, flow).map_err(|kind| state.reject(flow, kind.into()))
+    let flow = state.lanes.flow_for(options.route.as_ref());
+    take(&mut state, flow).map_err(|kind| {
+        if kind == ErrorKind::Saturated {
+            admission::note_saturation(&mut state, flow);
+            timer_thread::start_if_watching(engine, &mut state);
+        }
+        admission::reject(&mut state, flow, kind.into())
+    })
 }
 
 pub(crate) fn reserve(engine: &Engine, options: &Options) -> Result<Reservation, TaskError> {
-    let mut state = engine.lock();
-    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
-    match take(engine, &mut state, flow) {
+    ask(&mut engine.lock(), options, None)
+}
+
+fn ask(
+    state: &mut Locked<'_>,
+    options: &Options,
+    turn: Option<Turn>,
+) -> Result<Reservation, TaskError> {
+    let (engine, flow) = (state.engine(), state.lanes.flow_for(options.route.as_ref()));
+    match take(state, flow) {
         Ok(grant) => Ok(Reservation::Granted(grant)),
         Err(ErrorKind::Saturated) => {
+            // It is the timer's thread that takes back room which is not collected.
+            _ = timer_thread::start(engine, state);
+            let turn = turn.unwrap_or_else(|| {
+                admission::note_saturation(state, flow);
+                state.lanes.new_turn(options.label.class.priority)
+            });
             let ticket = Ticket::new();
-            let origin = Origin::of_caller(engine.id);
-            let waiter = Waiter::Permit(options.label.class.priority, ticket.clone(), origin);
-            let turn = state.backlog.add_waiter(flow, waiter);
+            let waiter =
+                Waiter::Permit(ticket.clone(), Origin::of_caller(engine.id), state.offers.lapses());
+            state.lanes.add_waiter(flow, turn, waiter);
             Ok(Reservation::Waiting(Request { flow, turn, ticket }))
         }
-        Err(kind) => Err(state.reject(flow, kind.into())),
+        Err(kind) => Err(admission::reject(state, flow, kind.into())),
     }
 }
 
 pub(crate) fn give_back(engine: &Engine, Grant(flow): Grant) {
-    let mut state = engine.lock();
-    state.backlog.remove_permit(flow);
-    state.workers.allow_retry();
+    admission::give_back_permit(&mut engine.lock(), flow);
 }

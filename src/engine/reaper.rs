@@ -5,11 +5,11 @@
 use std::mem;
 use std::sync::Arc;
 
-use crate::base::clock::Time;
-use crate::base::contain::dispose;
-use crate::base::event::Event;
-use crate::base::lock::Mutex;
-use crate::base::sync::thread::{Builder, JoinHandle};
+use crate::context::contain::dispose;
+use crate::event::Event;
+use crate::sync::Mutex;
+use crate::sync::thread::{Builder, JoinHandle};
+use crate::time::clock::Time;
 
 /// A thread keeps its stack until it is joined, so no more than this many are left for `close`.
 const MOST_UNJOINED: usize = 4;

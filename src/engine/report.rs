@@ -4,11 +4,11 @@ use std::fmt;
 use std::panic::Location;
 use std::time::Duration;
 
-use crate::base::config::Config;
-use crate::base::lane_config::LaneConfig;
-use crate::base::text::printable;
+use crate::settings::Config;
+use crate::settings::LaneConfig;
 use crate::state::lifecycle::RunState;
 use crate::state::stats::{LaneStats, Stats};
+use crate::text::printable;
 
 /// What a pool was doing at one moment. From [`PoolHandle::dump`](crate::PoolHandle::dump).
 ///

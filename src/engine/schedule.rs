@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use super::core::Engine;
 use super::{cancel, timer_thread};
-use crate::base::clock::{Now, Time};
-use crate::base::error::ErrorKind;
+use crate::error::ErrorKind;
+use crate::state::lanes::line::Refused;
 use crate::state::lifecycle::RunState;
+use crate::state::moves::admission;
+use crate::state::stats::Count;
 use crate::state::timers::Alarm;
-use crate::state::waiters::Refused;
 use crate::task::cell::{Header, Place};
 use crate::task::label::{AtShutdown, Kind, Options};
 use crate::task::record::{Storable, Task};
 use crate::task::work::Tracking;
+use crate::time::clock::Time;
 
 /// Why a timer is being set.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +35,8 @@ pub(crate) fn schedule<W: Tracking>(
     options.start_expiry(|| due);
     options.label.class.kind = Kind::Scheduled;
     options.label.since = engine.setup.records_timings.then_some(due);
-    let task = Task::new(Some(&mut options.label), work);
+    cancel::tie(engine, options, &work);
+    let task = Task::new(&mut options.label, work);
     set_timer(engine, options, task, due, setting).inspect(|()| engine.hold_paused_time())
 }
 
@@ -44,9 +47,8 @@ fn set_timer(
     due: Time,
     setting: Setting,
 ) -> Result<(), Refused> {
-    cancel::tie(engine, options, &task);
     let mut state = engine.lock();
-    let flow = state.backlog.lanes.flow_for(options.route.as_ref());
+    let flow = state.lanes.flow_for(options.route.as_ref());
     let goes_on = setting == Setting::NextRun && task.class().at_shutdown == AtShutdown::Keep;
     let last_state = if goes_on { RunState::Shutdown } else { RunState::Running };
     let ready = if state.lifecycle.run_state() > last_state || matches!(state.alarm, Alarm::Gone) {
@@ -55,13 +57,18 @@ fn set_timer(
         timer_thread::start(engine, &mut state)
     };
     match ready {
-        Err(error) if setting == Setting::New => Err(state.refuse(flow, task, error)),
+        Err(error) if setting == Setting::New => {
+            Err(admission::refuse(&mut state, flow, task, error))
+        }
         Err(error) => Err(Refused { task, error }),
+        Ok(()) if options.is_cancelled() => {
+            cancel::accept_cancelled(&mut state, flow, task);
+            Ok(())
+        }
         Ok(()) => {
-            match options.is_cancelled() {
-                true => state.accept_cancelled(flow, task),
-                false => state.set_timer(flow, due, task),
-            }
+            state.count(flow, Count::Accepted);
+            state.lanes.pin(flow, &task);
+            state.timers.push(due, task);
             Ok(())
         }
     }
@@ -79,6 +86,6 @@ pub(crate) fn move_timer(
         let (mut task, due) = (state.timers.remove(timer), due());
         task.set_due(|| due, start_within);
         state.timers.push(due, task);
-        state.fire_timers(&Now::exactly(&engine.setup.clock));
+        admission::fire_timers(&mut state);
     }
 }

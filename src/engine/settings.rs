@@ -2,10 +2,10 @@
 
 use super::core::Engine;
 use super::timer_thread;
-use crate::base::config::Config;
-use crate::base::config_error::{ConfigError, Fault};
-use crate::base::sync::Ordering;
-use crate::base::trace::Notice;
+use crate::settings::Config;
+use crate::settings::{ConfigError, Fault};
+
+use crate::bridges::trace::Notice;
 
 pub(crate) fn reconfigure(
     engine: &Engine,
@@ -20,11 +20,11 @@ pub(crate) fn reconfigure(
             continue;
         }
         edited.validate()?;
-        let (reserved, max) = (state.backlog.lanes.reserved(), edited.max_threads);
+        let (reserved, max) = (state.lanes.reserved(), edited.max_threads);
         if reserved >= max {
             return Err(Fault::AllReserved { reserved, max }.into());
         }
-        engine.sheds.store(edited.shed_delay.is_some(), Ordering::Relaxed);
+
         state.effects.emit(Notice::Reconfigured {
             core: edited.core_threads,
             max: edited.max_threads,

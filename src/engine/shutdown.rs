@@ -5,41 +5,50 @@ use std::time::Duration;
 
 use super::cancel;
 use super::core::Engine;
-use crate::base::clock::{self, Now};
-use crate::base::error::ErrorKind;
-use crate::base::event::Event;
+use crate::error::ErrorKind;
+use crate::event::Event;
 use crate::state::effects::Dropper;
 use crate::state::lifecycle::RunState;
+use crate::state::moves::{dispatch, removal};
+use crate::sync::Ordering;
 use crate::task::job::Job;
 use crate::task::label::Kind;
+use crate::time::clock;
 
 pub(crate) fn shutdown(engine: &Engine) {
-    engine.lock().shut_down(RunState::Shutdown, &Now::exactly(&engine.setup.clock));
+    removal::shut_down(&mut engine.lock(), RunState::Shutdown);
 }
 
 pub(crate) fn wind_down(engine: &Engine) {
     let mut state = engine.lock();
     state.lifecycle.begin_winding_down();
-    state.shut_down(RunState::Shutdown, &Now::exactly(&engine.setup.clock));
+    removal::shut_down(&mut state, RunState::Shutdown);
 }
 
 pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
-    let mut state = engine.lock();
-    // First, so that a task handed off below starts with its interrupt raised.
-    state.effects.set(&engine.stop);
-    state.shut_down(RunState::Stop, &Now::exactly(&engine.setup.clock));
-    state.hand_off();
-    let mut jobs = Vec::with_capacity(state.backlog.len());
-    for flow in state.backlog.lanes.flows().collect::<Vec<_>>() {
-        while let Some(task) = state.backlog.pop(flow) {
+    let mut locked = engine.lock();
+    let state = &mut *locked;
+    engine.is_stopped.store(true, Ordering::Release);
+    removal::shut_down(state, RunState::Stop);
+    state.running.interrupt_if(|_| true, &mut state.effects);
+    dispatch::hand_off(state);
+    let mut jobs = Vec::with_capacity(state.lanes.load().queued);
+    for flow in Vec::from_iter(state.lanes.flows()) {
+        while let Some(task) = locked.lanes.pop(flow) {
             if task.class().kind == Kind::Structured {
-                state.abandon(flow, task, ErrorKind::ShutDown.into(), Dropper::Caller);
+                removal::abandon(
+                    &mut locked,
+                    flow,
+                    task,
+                    ErrorKind::ShutDown.into(),
+                    Dropper::Caller,
+                );
             } else {
-                jobs.push(cancel::into_job(engine, &mut state, flow, task, ErrorKind::ShutDown));
+                jobs.push(cancel::into_job(&mut locked, flow, task, ErrorKind::ShutDown));
             }
         }
     }
-    drop(state);
+    drop(locked);
     jobs
 }
 

@@ -4,18 +4,18 @@ use std::io;
 use std::sync::Arc;
 
 use super::core::{Engine, Locked};
-use super::worker::Worker;
-use super::{cpu_meter, timer_thread};
-use crate::base::clock::Shift;
-use crate::base::context::WorkerId;
-use crate::base::error::{SpawnError, TaskError};
-use crate::base::event::Event;
-use crate::base::parker::Parker;
-use crate::base::sync::thread::{Builder, JoinHandle};
-use crate::base::sync::{AtomicBool, Ordering};
-use crate::base::{stack, system};
+use super::{cpu_meter, timer_thread, worker};
+use crate::context::role::WorkerId;
+use crate::context::{stack, system};
+use crate::error::{SpawnError, TaskError};
+use crate::event::Event;
 use crate::state::effects::Dropper;
+use crate::state::moves::removal;
 use crate::state::workers::{Phase, Purpose};
+use crate::sync::Parker;
+use crate::sync::thread::{Builder, JoinHandle};
+use crate::sync::{AtomicBool, Ordering};
+use crate::time::clock::Shift;
 
 /// What the starter and the new thread share.
 struct Start {
@@ -46,7 +46,7 @@ impl Entry {
             return;
         }
         state.workers.allow_retry();
-        let is_metered = state.is_adaptive() && !engine.setup.clock.is_manual();
+        let is_metered = state.sizing.is_some() && !engine.setup.clock.is_manual();
         engine.on_own_thread(|| {
             drop(state);
             if is_metered {
@@ -54,7 +54,7 @@ impl Entry {
                 engine.lock().workers.set_times_file(*id, file);
             }
             system::show_name(name);
-            engine.setup.runtime.enter(|| Worker::new(engine, *id, parker).live());
+            engine.setup.runtime.enter(|| worker::live(engine, *id, parker));
         });
         leave(engine, *id);
     }
@@ -73,11 +73,17 @@ impl Drop for Entry {
         }
         let error = SpawnError::new(never_ran());
         if let Some(assignment) = state.workers.unassign(id, Phase::Exiting) {
-            let (flow, task) = state.free_slot(assignment);
-            state.abandon(flow, task, TaskError::spawn_failed(error.clone()), Dropper::Caller);
+            let (flow, task) = removal::free_slot(&mut state, assignment);
+            removal::abandon(
+                &mut state,
+                flow,
+                task,
+                TaskError::spawn_failed(error.clone()),
+                Dropper::Caller,
+            );
         }
         state.workers.enter(id, Phase::Exiting);
-        state.lose_thread(&error);
+        removal::lose_thread(&mut state, &error);
         start.engine.id.adopt_thread();
         drop(state);
         leave(&start.engine, id);
@@ -124,7 +130,7 @@ pub(super) fn try_spawn(engine: &Engine, id: WorkerId) -> (Locked<'_>, Result<()
         failed => {
             let error = SpawnError::new(failed.err().unwrap_or_else(never_ran));
             state.workers.unreserve(id);
-            state.lose_thread(&error);
+            removal::lose_thread(state, &error);
             Err(error)
         }
     };
@@ -155,7 +161,7 @@ fn call_spawner(start: &Arc<Start>) -> io::Result<JoinHandle<()>> {
 /// Starts an idle worker if there are fewer than core, and returns whether it did.
 pub(crate) fn prestart(engine: &Engine) -> io::Result<bool> {
     let mut state = engine.lock();
-    let has_use = state.lifecycle.is_running() || state.backlog.len() > 0;
+    let has_use = state.lifecycle.is_running() || state.lanes.load().queued > 0;
     if !has_use || state.workers.threads() >= state.config().core_threads {
         return Ok(false);
     }

@@ -1,22 +1,40 @@
-//! A task's way in. Nearly every task is written straight into the queue.
+//! A call's way in: it is judged under the lock, and then its task is put where the verdict says.
 
 use std::panic::Location;
 
-use super::admit::{Submission, WhenFull};
-use super::cancel;
 use super::core::{Engine, Locked};
-use crate::base::clock::{Now, Time};
-use crate::base::flow::FlowId;
-use crate::base::span::Span;
-use crate::base::sync::{MutexGuard, Ordering};
-use crate::base::{lock, tempo, trace};
+use super::overflow::{self, WhenFull};
+use super::{cancel, spawn, timer_thread};
+use crate::bridges::span::Span;
+use crate::context::role::WorkerId;
+use crate::error::{ErrorKind, TaskError};
+use crate::state::lanes::line::Refused;
+use crate::state::lifecycle::RunState;
+use crate::state::moves::admission::{self, Admission, Applicant, Spawning};
+use crate::state::moves::dispatch::{self, FirstTask};
+use crate::state::moves::removal;
 use crate::state::pool::State;
 use crate::state::stats::Count;
-use crate::state::waiters::Refused;
+use crate::state::workers::Purpose;
 use crate::task::label::{Kind, Label, Options};
 use crate::task::record::{Storable, Task};
-use crate::task::route::Route;
+use crate::task::route::FlowId;
 use crate::task::work::Tracking;
+
+/// What is to become of a call's task.
+enum Verdict {
+    /// It is counted, and has a place.
+    Queue,
+    /// It has no place, and passes through its queue to a free worker.
+    Worker,
+    FirstTaskOf(WorkerId),
+    Cancelled,
+    Refused(TaskError),
+    /// There is no room, for this reason.
+    Full(TaskError),
+    /// The pool is shut down, but its worker has a scope, map or batch to finish.
+    InPlace,
+}
 
 /// Notes where a submission comes from, if anybody will ask.
 #[inline(always)]
@@ -32,30 +50,8 @@ pub(crate) fn note_origin(engine: &Engine, label: &mut Label) {
     }
 }
 
-/// Gives a task its times as it is submitted. The clock is read only if one is needed.
-#[inline(always)]
-fn note_time(engine: &Engine, options: &mut Options) {
-    let now = Now::roughly(&engine.setup.clock, None);
-    options.start_expiry(|| now.get());
-    let label = &mut options.label;
-    label.class.may_be_shed =
-        label.class.kind == Kind::Single && engine.sheds.load(Ordering::Relaxed);
-    if label.class.may_be_shed || engine.setup.records_timings {
-        label.since = Some(now.get());
-    }
-}
-
-/// Whether a task with no options needs no label either.
-#[inline(always)]
-pub(crate) fn needs_no_label(engine: &Engine) -> bool {
-    !engine.setup.records_timings
-        && !engine.sheds.load(Ordering::Relaxed)
-        && !trace::is_on()
-        && !engine.setup.runtime.holds_time()
-}
-
 /// Submits for a call that has no `Rejected` to return: a refusal goes to the handle.
-#[inline(always)]
+#[inline]
 pub(crate) fn launch<W: Tracking>(
     engine: &Engine,
     options: &mut Options,
@@ -67,170 +63,152 @@ pub(crate) fn launch<W: Tracking>(
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn submit<W: Tracking>(
     engine: &Engine,
     options: &mut Options,
     work: Storable<W>,
     when_full: WhenFull,
 ) -> Result<(), Refused> {
-    note_time(engine, options);
-    let outcome = match &options.route {
-        _ if options.token.is_some() => submit_tied(engine, options, work, when_full),
-        None => submit_labelled(engine, Some(&mut options.label), work, when_full),
-        Some(route) => submit_to_lane(engine, route, &mut options.label, work, when_full),
+    cancel::tie(engine, options, &work);
+    let mut state = engine.lock();
+    let outcome = match judge(&mut state, options, when_full) {
+        // The closure is written straight into the queue, so it needs no allocation.
+        (flow, Verdict::Queue) => {
+            state.lanes.push(flow, &mut options.label, work);
+            drop(state);
+            Ok(())
+        }
+        (flow, verdict) => {
+            carry_out(state, flow, Task::new(&mut options.label, work), verdict, when_full)
+        }
     };
     engine.hold_paused_time();
     outcome
 }
 
-#[cold]
-fn submit_tied<W: Tracking>(
-    engine: &Engine,
-    options: &mut Options,
-    work: Storable<W>,
-    when_full: WhenFull,
-) -> Result<(), Refused> {
-    let route = options.route.as_ref();
-    let mut state = engine.lock();
-    let flow = find_flow(engine, &mut state, route, Some(&mut options.label));
-    let task = Task::new(Some(&mut options.label), work);
-    cancel::tie(engine, options, &task);
-    Submission { engine, route, flow, when_full, token: options.token.as_ref() }.admit(state, task)
-}
+/// It lets go of the lock while it starts a thread, and then judges again.
+fn judge(state: &mut Locked<'_>, options: &mut Options, when_full: WhenFull) -> (FlowId, Verdict) {
+    let (engine, mut spawn_error) = (state.engine(), None);
+    let mut flow = state.lanes.flow_for(options.route.as_ref());
+    note_times(state, flow, options);
+    _ = removal::shed(state, flow.lane);
 
-/// Submits to any lane but the pool's own.
-#[inline(never)]
-pub(crate) fn submit_to_lane<W: Tracking>(
-    engine: &Engine,
-    route: &Route,
-    label: &mut Label,
-    work: Storable<W>,
-    when_full: WhenFull,
-) -> Result<(), Refused> {
-    tempo::timed(&engine.setup.clock, |flooded| {
-        let mut state = engine.mutex().lock_hot();
-        flooded.inspect(|&time| state.flooded = time);
-        submit_shared(engine, state, Some(route), Some(label), work, when_full)
-    })
-}
-
-/// Submits to the pool's own lane.
-#[inline(always)]
-pub(crate) fn submit_labelled<W: Tracking>(
-    engine: &Engine,
-    label: Option<&mut Label>,
-    work: Storable<W>,
-    when_full: WhenFull,
-) -> Result<(), Refused> {
-    let (priority, since, expiry) = label
-        .as_ref()
-        .map_or((0, None, None), |label| (label.class.priority, label.since, label.expiry));
-    let state = engine.mutex().lock_hot();
-    if state.is_shared() {
-        return submit_shared(engine, state, None, label, work, when_full);
-    }
-    let now = Now::roughly(&engine.setup.clock, since);
-    let is_late = now.has_reached(state.next_lateness(FlowId::OWN.lane));
-    if is_late || !is_routine(&state, expiry, when_full) || !state.has_place(priority) {
-        return submit_locked(engine, engine.locked(state), None, label, work, when_full);
-    }
-    queue_in_own_lane(engine, state, label, work);
-    Ok(())
-}
-
-/// Accepts a task for which `State::has_place`, and unlocks.
-#[inline(always)]
-pub(super) fn queue_in_own_lane<W: Tracking>(
-    engine: &Engine,
-    mut state: MutexGuard<'_, State>,
-    label: Option<&mut Label>,
-    work: Storable<W>,
-) {
-    let expiry = label.as_ref().and_then(|label| label.expiry);
-    state.count(FlowId::OWN, Count::Accepted);
-    state.backlog.push_filed(FlowId::OWN, label, work);
-    state.reconcile_after_queueing(1, expiry);
-    engine.unlock(state, || ());
-}
-
-/// Whether a place in the queue is all that a task needs.
-#[inline(always)]
-fn is_routine(state: &State, expiry: Option<Time>, when_full: WhenFull) -> bool {
-    (expiry.is_none() || state.alarm.is_alive()) && !matches!(when_full, WhenFull::UsePermit(_))
-}
-
-/// Submits to a pool that has lanes. A task that only lengthens a queue leaves the head lent.
-#[inline(never)]
-fn submit_shared<'a, W: Tracking>(
-    engine: &'a Engine,
-    mut state: MutexGuard<'a, State>,
-    route: Option<&Route>,
-    mut label: Option<&mut Label>,
-    work: Storable<W>,
-    when_full: WhenFull,
-) -> Result<(), Refused> {
-    let (priority, since, expiry) =
-        label.as_ref().map_or((0, None, None), |it| (it.class.priority, it.since, it.expiry));
-    let now = Now::roughly(&engine.setup.clock, since);
-    let flow =
-        state.backlog.lanes.find_flow(route).filter(|_| is_routine(&state, expiry, when_full));
-    let Some(flow) = flow.filter(|&flow| state.lengthen(flow, priority, &now)) else {
-        // Its flow may well be empty. Then the workers are ahead, and it should not give way to them.
-        lock::forget_collisions();
-        return submit_locked(engine, engine.locked(state), route, label, work, when_full);
+    let mut permit = when_full.grant();
+    let applicant = if permit.is_some() { Applicant::Holder } else { Applicant::New };
+    let verdict = loop {
+        let spawning = if spawn_error.is_some() { Spawning::Failed } else { Spawning::Allowed };
+        let admission = bar(state, options, when_full)
+            .map(|()| admission::decide(state, flow, applicant, spawning));
+        // Only now, or a waiter could have had the room.
+        if let Some(grant) = permit.take() {
+            state.lanes.remove_permit(grant.flow());
+        }
+        let admission = match admission {
+            Ok(admission) => admission,
+            Err(verdict) => break verdict,
+        };
+        match admission {
+            Admission::Queue => {
+                admission::make_way(state, flow, options.label.class.priority);
+                state.count(flow, Count::Accepted);
+                break Verdict::Queue;
+            }
+            Admission::Worker => break Verdict::Worker,
+            Admission::Full => {
+                break Verdict::Full(
+                    spawn_error
+                        .clone()
+                        .map_or(ErrorKind::Saturated.into(), TaskError::spawn_failed),
+                );
+            }
+            // Earlier waiters have found no thread. The next one to start is theirs.
+            Admission::NewThread
+                if state.lanes.line(flow).len() > 0 && when_full.waits(state, flow) =>
+            {
+                break Verdict::Full(ErrorKind::Saturated.into());
+            }
+            Admission::NewThread => {}
+        }
+        let id = state.workers.reserve(Purpose::FirstTask);
+        let spawned = state.unlocked(|| spawn::try_spawn(engine, id));
+        flow = state.lanes.flow_for(options.route.as_ref());
+        match spawned {
+            Ok(()) if options.is_cancelled() => {}
+            Ok(()) => match dispatch::choose_first_task(state, id, flow) {
+                FirstTask::Newcomer => break Verdict::FirstTaskOf(id),
+                FirstTask::Other => {}
+            },
+            Err(error) if state.workers.threads() == 0 => {
+                break Verdict::Refused(TaskError::spawn_failed(error));
+            }
+            Err(error) => spawn_error = Some(error),
+        }
     };
-    note_shedding(&state, flow, label.as_deref_mut(), &now);
-    state.backlog.push_filed(flow, label, work);
-    let ready = state.ready();
-    state.reconcile_after_queueing(ready, expiry);
-    engine.unlock(state, || ());
-    Ok(())
+    if spawn_error.is_none() {
+        // This call has not failed to start a thread, and tasks that are here already may lack one.
+        state.workers.allow_retry();
+    }
+    (flow, verdict)
 }
 
-/// Submits with the whole state at hand.
-#[inline(never)]
-fn submit_locked<'a, W: Tracking>(
-    engine: &'a Engine,
-    mut state: Locked<'a>,
-    route: Option<&Route>,
-    mut label: Option<&mut Label>,
-    work: Storable<W>,
+/// Gives a task its times as it is submitted. The clock is read only if one is needed.
+#[inline]
+fn note_times(state: &mut State, flow: FlowId, options: &mut Options) {
+    options.start_expiry(|| state.now.get());
+    let (label, sheds) =
+        (&mut options.label, state.lanes.lane(flow.lane).rules().shed_delay.is_some());
+    label.class.may_be_shed = sheds && label.class.kind == Kind::Single;
+    if label.class.may_be_shed || state.timings.is_some() {
+        label.since = Some(state.now.get());
+    }
+}
+
+/// The verdict on a call that is not to ask for room.
+#[inline]
+fn bar(state: &mut Locked<'_>, options: &Options, when_full: WhenFull) -> Result<(), Verdict> {
+    let engine = state.engine();
+    let is_open = state.lifecycle.is_open_to_caller(engine.id);
+    let is_finishing = || {
+        state.lifecycle.run_state() == RunState::Shutdown
+            && when_full.must_not_wait(engine, options.label.class.kind)
+    };
+    if !is_open && !is_finishing() {
+        Err(Verdict::Refused(ErrorKind::ShutDown.into()))
+    } else if options.is_cancelled() {
+        Err(Verdict::Cancelled)
+    } else if !is_open {
+        Err(Verdict::InPlace)
+    } else {
+        timer_thread::start_if_watching(engine, state);
+        options
+            .label
+            .expiry
+            .map_or(Ok(()), |_| timer_thread::start(engine, state).map_err(Verdict::Refused))
+    }
+}
+
+fn carry_out(
+    mut state: Locked<'_>,
+    flow: FlowId,
+    task: Task,
+    verdict: Verdict,
     when_full: WhenFull,
 ) -> Result<(), Refused> {
-    let flow = find_flow(engine, &mut state, route, label.as_deref_mut());
-    let (priority, expiry) = label.as_ref().map_or((0, None), |it| (it.class.priority, it.expiry));
-    if state.is_shared()
-        && is_routine(&state, expiry, when_full)
-        && state.has_place_in(flow, priority)
-    {
-        state.count(flow, Count::Accepted);
-        state.backlog.push(flow, label, work);
-        // A reserve's thread starts at the unlock, and an earlier failure must not prevent that.
-        state.workers.allow_retry();
-        return Ok(());
+    match verdict {
+        Verdict::Queue | Verdict::Worker => {
+            state.count(flow, Count::Accepted);
+            admission::enqueue(&mut state, flow, task);
+            dispatch::hand_off(&mut state);
+        }
+        Verdict::FirstTaskOf(worker) => {
+            state.count(flow, Count::Accepted);
+            dispatch::assign(&mut state, worker, flow, task);
+        }
+        Verdict::Cancelled => cancel::accept_cancelled(&mut state, flow, task),
+        Verdict::Refused(error) => return Err(admission::refuse(&mut state, flow, task, error)),
+        Verdict::Full(error) => return overflow::handle(state, flow, task, when_full, error),
+        Verdict::InPlace => overflow::run_part(state, flow, task, when_full),
     }
-    Submission { engine, route, flow, when_full, token: None }.admit(state, Task::new(label, work))
-}
-
-/// Finds or makes a new task's flow, and sheds what is late in its lane.
-fn find_flow(
-    engine: &Engine,
-    state: &mut State,
-    route: Option<&Route>,
-    label: Option<&mut Label>,
-) -> FlowId {
-    let (flow, now) = (state.backlog.lanes.flow_for(route), Now::exactly(&engine.setup.clock));
-    note_shedding(state, flow, label, &now);
-    _ = state.shed(flow.lane, &now);
-    flow
-}
-
-/// Makes a task sheddable if its lane sheds. One of the pool's own lane knows that already.
-#[inline(always)]
-fn note_shedding(state: &State, flow: FlowId, label: Option<&mut Label>, now: &Now) {
-    if let Some(label) = label.filter(|label| !flow.is_own() && label.class.kind == Kind::Single) {
-        label.class.may_be_shed = state.backlog.lanes.room(flow.lane).shed_delay.is_some();
-        label.since = label.since.or_else(|| label.class.may_be_shed.then(|| now.get()));
-    }
+    Ok(())
 }

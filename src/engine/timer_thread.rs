@@ -8,14 +8,20 @@ use std::time::Duration;
 use super::core::{Engine, Performer};
 use super::cpu_meter::CpuMeter;
 use super::dump;
-use crate::base::clock::{Clock, Now, Time};
-use crate::base::error::{SpawnError, TaskError};
-use crate::base::parker::Parker;
-use crate::base::sync::MODELLED;
-use crate::base::sync::thread::Builder;
-use crate::base::system;
-use crate::state::pool::{State, Sweep};
+use super::report::WorkerDump;
+use crate::bridges::trace::Notice;
+use crate::context::system;
+use crate::error::{SpawnError, TaskError};
+use crate::policy::sizing::CpuUse;
+use crate::state::moves::admission;
+use crate::state::moves::removal::{self, Sweep};
+use crate::state::pool::State;
+use crate::state::sizing::Reading;
 use crate::state::timers::Alarm;
+use crate::sync::MODELLED;
+use crate::sync::Parker;
+use crate::sync::thread::Builder;
+use crate::time::clock::{Clock, Time};
 
 /// A rest between two batches of timers. The lock is not fair, and others would never get it.
 const BREATH: Duration = Duration::from_micros(50);
@@ -28,8 +34,9 @@ pub(super) fn start(engine: &Engine, state: &mut State) -> Result<(), TaskError>
 }
 
 /// Starts the thread for a pool that watches itself. If that fails, a later call tries again.
+#[inline]
 pub(super) fn start_if_watching(engine: &Engine, state: &mut State) {
-    if (state.is_adaptive() || state.stuck.is_some()) && !state.is_deserted() {
+    if (state.sizing.is_some() || state.stuck.is_some()) && !state.is_deserted() {
         _ = start(engine, state);
     }
 }
@@ -49,7 +56,7 @@ fn spawn(engine: &Engine, state: &mut State) -> Result<(), TaskError> {
         Ok(thread) => engine.reaper.keep_until_close(thread),
         Err(error) => {
             let error = SpawnError::new(error);
-            state.count_spawn_failure(&error);
+            removal::count_spawn_failure(state, &error);
             return Err(TaskError::spawn_failed(error));
         }
     }
@@ -63,27 +70,19 @@ fn keep_time(engine: &Engine, parker: &Arc<Parker>) {
     let (clock, mut meter, mut cpu) = (&engine.setup.clock, CpuMeter::default(), None);
     loop {
         let mut locked = engine.lock();
-        let (state, now) = (&mut *locked, Now::exactly(clock));
+        let state = &mut *locked;
         if state.is_deserted() {
             // Nobody depends on this thread any more, so it may run `on_terminated`.
             return state.alarm = Alarm::Gone;
         }
-        state.fire_timers(&now);
+        let now = state.now.get();
+        admission::fire_timers(state);
+        admission::lapse_offers(state);
         let is_behind =
-            state.expire(&now) == Sweep::Unfinished || now.has_reached(state.timers.next_due());
-        let pressed = state.resize(&now, &mut cpu);
-        let files = pressed.and_then(|pressed| {
-            meter.due(state.workers.times_files(), pressed, now.get().instant())
-        });
-        let mut stuck = Vec::new();
-        state.find_stuck(&now, |lanes, worker, task| {
-            stuck.push(dump::stuck_worker(
-                lanes,
-                engine.thread_name(worker.number()),
-                task,
-                now.get(),
-            ));
-        });
+            removal::expire(state) == Sweep::Unfinished || state.timers.next_due() <= now;
+        let files = resize(state, now, &mut cpu)
+            .and_then(|pressed| meter.due(state.workers.times_files(), pressed, now.instant()));
+        let stuck = find_stuck(engine, state, now);
         let look = state.next_alarm();
         state.alarm = Alarm::Set(parker.clone(), look);
         engine.perform(locked.unlock(), Performer::TimerThread);
@@ -100,4 +99,32 @@ fn keep_time(engine: &Engine, parker: &Arc<Parker>) {
             clock.park(parker, look);
         }
     }
+}
+
+/// Gives the controller a sample, if one is due. Returns whether the pool was pressed.
+fn resize(state: &mut State, now: Time, cpu: &mut Option<CpuUse>) -> Option<bool> {
+    state.sizing.as_ref().filter(|sizing| sizing.next_sample() <= now)?;
+    let (stats, work_waits) = (state.stats(), state.work_waits());
+    let (finished, busy) = (stats.completed + stats.panicked, state.workers.busy());
+    let sizing = state.sizing.as_mut()?;
+    let before = sizing.target();
+    let pressed = sizing.sample(Reading { finished, busy, work_waits, cpu: cpu.take() }, now);
+    if sizing.target() != before {
+        state.set_thresholds();
+        state.effects.emit(Notice::Retargeted { threads: state.thresholds().max });
+    }
+    Some(pressed)
+}
+
+/// The tasks that have become stuck since the last look, if a look is due. Each begins a callback.
+fn find_stuck(engine: &Engine, state: &mut State, now: Time) -> Vec<WorkerDump> {
+    let mut stuck = Vec::new();
+    if let Some(watch) = state.stuck.as_mut().filter(|watch| watch.next_look() <= now) {
+        watch.look(&mut state.running, now, |worker, task| {
+            state.lifecycle.begin_callback();
+            let thread = engine.thread_name(state.workers.get(worker).number());
+            stuck.push(dump::stuck_worker(&state.lanes, thread, task, now));
+        });
+    }
+    stuck
 }

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::inputs::{self, Inputs};
-use crate::base::cascade::{self, Towards};
-use crate::base::contain::dispose;
-use crate::base::error::TaskError;
+use crate::context::cascade::{self, Towards};
+use crate::context::contain::dispose;
 use crate::engine::core::Engine;
 use crate::engine::{dependants, submit};
+use crate::error::TaskError;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::state::dependants::Needs;
 use crate::task::cell::Interest;
@@ -149,7 +149,7 @@ fn follow<I: Inputs, U: Send + 'static>(
 ) -> TaskHandle<U> {
     let listed = inputs::list(&inputs, engine.id);
     let work = Tracked::new(Continuation { inputs, task }, &options, Interest::Wanted);
-    let cell = work.cell.clone();
+    let cell = work.promise.cell().clone();
     dependants::submit(&engine, &mut options, Storable::new(work), listed, needs);
     TaskHandle::new(cell, engine)
 }

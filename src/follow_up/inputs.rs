@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::shared::SharedHandle;
-use crate::base::context::PoolId;
+use crate::context::role::PoolId;
 use crate::state::dependants::Input;
 use crate::task::handle::TaskHandle;
 

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use crate::base::contain::Contained;
-use crate::base::error::TaskError;
-use crate::base::event::Watch;
-use crate::base::lock::Mutex;
+use crate::context::contain::Contained;
+use crate::error::TaskError;
+use crate::event::Watch;
+use crate::sync::Mutex;
 use crate::task::handle::{TAKEN, TaskHandle};
 use crate::task::home::Cancel;
 use crate::task::joiner;
@@ -57,7 +57,7 @@ impl<T> SharedHandle<T> {
         if !handle.is_finished() {
             joiner::join(handle.header(), handle.home());
         }
-        if let Some(error) = handle.cell().share_error() {
+        if let Some(error) = handle.header().share_error() {
             error.collect();
             return Err(error);
         }
@@ -98,14 +98,16 @@ impl<T> Future for SharedHandle<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        ready!(this.sharing.handle.header().done.poll(&mut this.watch, context.waker()));
+        if !this.is_finished() {
+            ready!(this.sharing.handle.header().ended().poll(&mut this.watch, context.waker()));
+        }
         Poll::Ready(this.join())
     }
 }
 
 impl<T> Drop for SharedHandle<T> {
     fn drop(&mut self) {
-        self.sharing.handle.header().done.unwatch(&mut self.watch);
+        self.sharing.handle.header().unwatch(&mut self.watch);
     }
 }
 

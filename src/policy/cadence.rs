@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::clock::Time;
+use crate::time::clock::Time;
 
 /// What a fixed-rate series does when a run ends after the next was due.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::cadence::{Cadence, Timing};
-use crate::base::clock::Time;
+use crate::time::clock::Time;
 
 /// The least delay after a run that chooses its own was missed. Its last choice may have been zero.
 const RETRY: Duration = Duration::from_millis(10);

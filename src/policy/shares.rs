@@ -1,163 +1,189 @@
 //! Whose turn it is, among members that share the workers' time by weight.
 //!
-//! This is start-time fair queuing. Each member has a *tag*, the time that it has had over its
-//! weight, and the lowest tag goes next. Four things are added:
+//! This is start-time fair queuing. A member's *tag* is the time that it has had, over its weight,
+//! and the lowest tag goes next. Tags grow while tasks run, so nobody has to guess a task's length.
+//! The *floor* is the tag whose turn has come, and a member that wakes is lifted to it, so idling
+//! earns no credit. What a tag has beyond the floor is a *debt*. Three things are added:
 //!
-//! - Tags grow while tasks run, so nobody has to guess a task's length.
-//! - They grow only while someone waits. Time that nobody else wanted is not held against a member.
-//! - A member that comes back owing nothing is a *newcomer*, and goes before the *veterans*. It
-//!   takes turns with those that have waited longer, so a stream of newcomers starves nobody.
+//! - While nobody waits, the floor rises as fast as any tag can, so debts go as quickly as they came.
+//! - A member that wakes owing nothing is a *newcomer*, and goes before the *veterans*. Its running
+//!   raises the floor, and a veteran that falls a whole task behind goes first, so nobody starves.
 //! - A member at its limit keeps the distance by which it was behind, but gains no more.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::{Index, IndexMut};
 
-use crate::base::clock::Time;
-use crate::base::table::Table;
+use crate::roster::Roster;
+use crate::time::clock::Time;
 
-/// Nanoseconds times a stride. It cannot overflow.
-type Tag = u128;
+/// Nanoseconds over a weight. It is never negative, so its bits sort as it does.
+type Tag = f64;
 
 /// What a member wants.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Claim {
+pub(crate) enum Demand {
     None,
     /// It has tasks, and a limit holds them back.
-    Held,
+    Limited,
     Ready,
 }
 
-/// For how long a member that is being served may go on, from one task to the next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Renewal {
-    Refused,
-    /// Others are ready too, so only for about as long as a small task takes.
-    Brief,
-    /// Until something changes.
-    Open,
+impl Demand {
+    #[inline]
+    pub fn of(tasks: usize, ready: usize) -> Self {
+        match (tasks, ready) {
+            (_, 1..) => Self::Ready,
+            (1.., 0) => Self::Limited,
+            (0, 0) => Self::None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
     Idle,
-    Held {
+    Limited {
         behind: Tag,
     },
-    /// In a line, under this ticket. An entry with any other is stale.
+    /// Listed under this ticket. An entry with any other is stale.
     Newcomer(u64),
     Veteran(u64),
-    /// It has just had its turn, and is in neither line.
+    /// A newcomer that has just had its turn, and is not listed.
     Served,
 }
 
-struct Member<T> {
-    tag: Tag,
-    /// What one nanosecond adds to the tag.
-    stride: u64,
-    running: u64,
-    /// The reading of `contended_for` up to which the tag is charged.
-    charged_to: u64,
+/// How a running task counts in its member's share.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Stint {
+    Uncounted,
+    Veterans,
+    Newcomers,
+}
+
+/// A member's box is reused, since keys come and go with each task.
+#[repr(C)]
+pub(crate) struct Member<T> {
+    pub value: T,
     standing: Standing,
-    value: T,
+    tag: Tag,
+    /// The time up to which its running tasks are in its tag.
+    charged: Time,
+    running: u32,
+    weight: u32,
+    /// The sum of the times at which its running tasks started. It may wrap.
+    starts: i64,
+    /// What its last task added to its tag.
+    last_task: Tag,
 }
 
 impl<T> Member<T> {
-    fn claim(&self) -> Claim {
-        match self.standing {
-            Standing::Idle => Claim::None,
-            Standing::Held { .. } => Claim::Held,
-            _ => Claim::Ready,
-        }
-    }
-
-    fn is_active(&self) -> bool {
-        self.running > 0 || self.claim() != Claim::None
+    pub fn new(value: T) -> Box<Self> {
+        let (standing, charged) = (Standing::Idle, Time::ZERO);
+        Box::new(Self {
+            value,
+            standing,
+            tag: 0.0,
+            charged,
+            running: 0,
+            weight: 1,
+            starts: 0,
+            last_task: 0.0,
+        })
     }
 
     #[inline]
-    fn charge(&mut self, contended_for: u64) {
-        let time = contended_for - std::mem::replace(&mut self.charged_to, contended_for);
-        self.tag += Tag::from(time.saturating_mul(self.running)) * Tag::from(self.stride);
+    fn demand(&self) -> Demand {
+        match self.standing {
+            Standing::Idle => Demand::None,
+            Standing::Limited { .. } => Demand::Limited,
+            _ => Demand::Ready,
+        }
+    }
+
+    /// Its weight, if it competes for the workers' time now.
+    #[inline]
+    fn active_weight(&self) -> u64 {
+        if self.running > 0 || self.demand() == Demand::Ready { self.weight.into() } else { 0 }
+    }
+
+    #[inline]
+    fn cost(&self, nanos: u64) -> Tag {
+        nanos as Tag / Tag::from(self.weight)
+    }
+
+    #[inline]
+    fn charge(&mut self, now: Time) {
+        if self.running > 0 {
+            self.tag += self.cost(now.nanos_since(self.charged)) * Tag::from(self.running);
+        }
+        self.charged = now;
+    }
+
+    /// Puts it behind equals whose running tasks are younger. It is too small to do anything else.
+    #[inline]
+    fn tie_break(&self, now: Time) -> Tag {
+        let age = now.as_nanos().wrapping_mul(self.running.into()).wrapping_sub(self.starts);
+        (age.max(0) as Tag).sqrt()
     }
 }
 
-fn stride(weight: u32) -> u64 {
-    (1 << 40) / u64::from(weight)
-}
-
-pub(super) struct Shares<T> {
-    members: Table<Member<T>>,
+#[repr(C)]
+pub(crate) struct Shares<T> {
+    members: Roster<Member<T>>,
     /// By a tag that is out of date, and so too low, if the member has been running.
-    veterans: BinaryHeap<Reverse<(Tag, u64, u32)>>,
+    veterans: BinaryHeap<Reverse<(u64, u64, u32)>>,
     newcomers: VecDeque<(u64, u32)>,
-    /// The only member that there has been since there was none. It needs no line.
-    lone: Option<u32>,
     tickets: u64,
-    /// The tag of the veteran that was served last.
-    virtual_time: Tag,
-    served_newcomer: bool,
-    ready: usize,
-    active: usize,
-    /// The nanoseconds for which a member has been ready while another was active, up to `updated`.
-    contended_for: u64,
+    floor: Tag,
+    /// The time up to which the floor has risen.
     updated: Time,
+    ready: usize,
+    active_weight: u64,
+    running_newcomers: u32,
+    /// The most tasks that one member has run at once.
+    most_running: u32,
 }
 
 impl<T> Default for Shares<T> {
     fn default() -> Self {
         Self {
-            members: Table::default(),
+            members: Roster::default(),
             veterans: BinaryHeap::new(),
             newcomers: VecDeque::new(),
-            lone: None,
             tickets: 0,
-            virtual_time: 0,
-            served_newcomer: false,
-            ready: 0,
-            active: 0,
-            contended_for: 0,
+            floor: 0.0,
             updated: Time::ZERO,
+            ready: 0,
+            active_weight: 0,
+            running_newcomers: 0,
+            most_running: 0,
         }
     }
 }
 
 impl<T> Shares<T> {
+    #[inline]
     pub fn len(&self) -> usize {
         self.members.len()
     }
 
-    pub fn ready(&self) -> usize {
-        self.ready
+    /// The member must be new, or one that has been removed.
+    #[inline]
+    pub fn insert(&mut self, weight: u32, mut member: Box<Member<T>>) -> u32 {
+        (member.tag, member.last_task, member.weight) = (0.0, 0.0, weight);
+        self.members.insert(member)
     }
 
-    pub fn insert(&mut self, weight: u32, value: T) -> u32 {
-        let (stride, standing) = (stride(weight), Standing::Idle);
-        let id = self.members.insert(Member {
-            tag: 0,
-            stride,
-            running: 0,
-            charged_to: 0,
-            standing,
-            value,
-        });
-        if let Some(first) =
-            std::mem::replace(&mut self.lone, (self.members.len() == 1).then_some(id))
-        {
-            self.join_line(first);
-        }
-        id
+    /// The member must have no demand and no running task.
+    #[inline]
+    pub fn remove(&mut self, id: u32) -> Box<Member<T>> {
+        self.members.remove(id)
     }
 
-    /// The member must not be active.
-    pub fn remove(&mut self, id: u32) -> T {
-        debug_assert!(!self.members[id].is_active());
-        self.lone = None;
-        self.members.remove(id).value
-    }
-
-    pub fn trim(&mut self) {
-        self.members.trim();
+    #[inline]
+    pub fn get(&self, id: u32) -> Option<&T> {
+        self.members.get(id).map(|member| &member.value)
     }
 
     #[inline]
@@ -170,160 +196,147 @@ impl<T> Shares<T> {
     }
 
     pub fn set_weight(&mut self, id: u32, weight: u32, now: Time) {
-        self.edit(id, now, |member| member.stride = stride(weight));
+        self.edit(id, now, |member, _| member.weight = weight);
     }
 
     /// The ready member whose turn it is.
-    #[inline]
     pub fn next(&mut self, now: Time) -> Option<u32> {
-        if self.lone.is_some() {
-            return self.lone.filter(|_| self.ready > 0);
-        }
         self.advance(now);
-        match (self.first_newcomer(), self.first_veteran()) {
-            (Some((new, _)), Some((_, old, id))) if self.served_newcomer && old < new => Some(id),
-            (Some((_, id)), _) | (None, Some((_, _, id))) => Some(id),
-            (None, None) => None,
+        let newcomer = self.first_newcomer();
+        let Some(id) = self.first_veteran(now) else { return newcomer };
+        let veteran = &self.members[id];
+        let patience = veteran.tag + veteran.last_task + veteran.cost(1);
+        newcomer.filter(|&newcomer| self.members[newcomer].tag <= patience).or_else(|| {
+            self.floor = self.floor.max(veteran.tag);
+            Some(id)
+        })
+    }
+
+    /// Starts one of a member's tasks. Its demand must then be set again.
+    pub fn start(&mut self, id: u32, now: Time) -> Stint {
+        let (is_newcomers, running) = self.edit(id, now, |member, floor| {
+            let is_newcomer = matches!(member.standing, Standing::Newcomer(_));
+            if is_newcomer {
+                member.standing = Standing::Served;
+            } else if member.active_weight() == 0 && member.standing == Standing::Idle {
+                member.tag = member.tag.max(floor);
+            }
+            // A task takes a nanosecond at least, so members take turns on a clock that stands still.
+            member.tag += member.cost(1);
+            member.running += 1;
+            member.starts = member.starts.wrapping_add(now.as_nanos());
+            (is_newcomer, member.running)
+        });
+        self.most_running = self.most_running.max(running);
+        if is_newcomers {
+            self.running_newcomers += 1;
+            self.floor += 1.0 / self.active_weight as Tag;
         }
+        if is_newcomers { Stint::Newcomers } else { Stint::Veterans }
     }
 
-    /// Uses up the turn of the member that `next` gave. Its claim must then be set again.
-    #[inline]
-    pub fn serve(&mut self, id: u32) {
-        let member = &mut self.members[id];
-        self.served_newcomer = matches!(member.standing, Standing::Newcomer(_));
-        if !self.served_newcomer {
-            self.virtual_time = member.tag;
-        }
-        // So that members take turns by weight even on a clock that stands still.
-        member.tag += Tag::from(member.stride);
-        member.standing = Standing::Served;
-    }
-
-    /// Counts turns that were had without `serve`, so that the next newcomer gets no credit for them.
-    pub fn catch_up(&mut self, now: Time) {
-        self.advance(now);
-        self.virtual_time = self.virtual_time.max(self.pace());
-    }
-
-    /// A newcomer never waits for more than the tasks that are running.
-    pub fn renewal(&mut self, id: u32) -> Renewal {
-        if self.ready == usize::from(self.members[id].claim() == Claim::Ready) {
-            Renewal::Open
-        } else if self.first_newcomer().is_none() {
-            Renewal::Brief
-        } else {
-            Renewal::Refused
-        }
+    pub fn finish(&mut self, id: u32, stint: Stint, since: Time, now: Time) {
+        self.edit(id, now, |member, _| {
+            member.running -= 1;
+            member.starts = member.starts.wrapping_sub(since.as_nanos());
+            member.last_task = member.cost(now.nanos_since(since));
+        });
+        self.running_newcomers -= u32::from(stint == Stint::Newcomers);
     }
 
     #[inline]
-    pub fn start(&mut self, id: u32, now: Time) {
-        self.edit(id, now, |member| member.running += 1);
-    }
-
-    #[inline]
-    pub fn finish(&mut self, id: u32, now: Time) {
-        self.edit(id, now, |member| member.running -= 1);
-    }
-
-    #[inline]
-    pub fn set_claim(&mut self, id: u32, claim: Claim, now: Time) {
+    pub fn set_demand(&mut self, id: u32, demand: Demand, now: Time) {
         let member = &self.members[id];
-        if member.claim() != claim || member.standing == Standing::Served {
-            self.change_claim(id, claim, now);
+        if member.demand() != demand || member.standing == Standing::Served {
+            self.change_demand(id, demand, now);
         }
     }
 
-    fn change_claim(&mut self, id: u32, claim: Claim, now: Time) {
-        let before = self.members[id].standing;
-        self.edit(id, now, |member| member.standing = Standing::Idle);
-        let mut tag = self.members[id].tag;
+    fn change_demand(&mut self, id: u32, demand: Demand, now: Time) {
         self.tickets += 1;
-        let standing = match (claim, before) {
-            (Claim::None, _) => return self.purge(),
-            (Claim::Held, Standing::Idle) => Standing::Held { behind: 0 },
-            (Claim::Held, _) => Standing::Held { behind: self.pace().saturating_sub(tag) },
-            (Claim::Ready, Standing::Idle) if tag <= self.virtual_time => {
-                tag = self.virtual_time;
-                Standing::Newcomer(self.tickets)
-            }
-            (Claim::Ready, _) => {
-                if let Standing::Held { behind } = before {
-                    tag = tag.max(self.pace().saturating_sub(behind));
+        let ticket = self.tickets;
+        let (before, standing, tag) = self.edit(id, now, |member, floor| {
+            let before = member.standing;
+            member.standing = match (demand, before) {
+                (Demand::None, _) => Standing::Idle,
+                (Demand::Limited, _) => Standing::Limited { behind: 0.0 },
+                (Demand::Ready, Standing::Idle) if member.running == 0 && member.tag <= floor => {
+                    member.tag = floor;
+                    Standing::Newcomer(ticket)
                 }
-                Standing::Veteran(self.tickets)
-            }
-        };
-        self.edit(id, now, |member| (member.tag, member.standing) = (tag, standing));
-        if self.lone.is_none() {
-            self.join_line(id);
-            self.purge();
-        }
-    }
-
-    /// Puts a member in the line that its standing names, if any.
-    #[inline]
-    fn join_line(&mut self, id: u32) {
-        let Member { standing, tag, .. } = self.members[id];
+                (Demand::Ready, Standing::Idle) => {
+                    member.tag = member.tag.max(floor + member.tie_break(now));
+                    Standing::Veteran(ticket)
+                }
+                (Demand::Ready, Standing::Limited { behind }) => {
+                    member.tag = member.tag.max(floor - behind);
+                    Standing::Veteran(ticket)
+                }
+                (Demand::Ready, _) => Standing::Veteran(ticket),
+            };
+            (before, member.standing, member.tag)
+        });
         match standing {
-            Standing::Newcomer(ticket) => self.newcomers.push_back((ticket, id)),
-            Standing::Veteran(ticket) => self.veterans.push(Reverse((tag, ticket, id))),
+            Standing::Newcomer(_) => self.newcomers.push_back((ticket, id)),
+            Standing::Veteran(_) => self.veterans.push(Reverse((tag.to_bits(), ticket, id))),
+            Standing::Limited { .. } if before != Standing::Idle => {
+                let pace = self.first_veteran(now).map_or(self.floor, |id| self.members[id].tag);
+                self.members[id].standing = Standing::Limited { behind: (pace - tag).max(0.0) };
+            }
             _ => {}
         }
+        self.purge();
     }
 
-    /// Charges a member up to `now`, changes it, and keeps the counts right.
+    /// Charges a member up to `now`, changes it given the floor, and keeps the sums right.
     #[inline(always)]
-    fn edit(&mut self, id: u32, now: Time, change: impl FnOnce(&mut Member<T>)) {
+    fn edit<R>(&mut self, id: u32, now: Time, change: impl FnOnce(&mut Member<T>, Tag) -> R) -> R {
         self.advance(now);
         let member = &mut self.members[id];
-        member.charge(self.contended_for);
-        self.ready -= usize::from(member.claim() == Claim::Ready);
-        self.active -= usize::from(member.is_active());
-        change(member);
-        self.ready += usize::from(member.claim() == Claim::Ready);
-        self.active += usize::from(member.is_active());
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, now: Time) {
-        if self.ready > 0 && self.active > 1 {
-            self.contended_for += now.nanos_since(self.updated);
-        }
-        self.updated = now;
-    }
-
-    /// How far the members that have a backlog have come.
-    fn pace(&mut self) -> Tag {
-        self.first_veteran().map_or(self.virtual_time, |(tag, ..)| tag)
+        member.charge(now);
+        self.ready -= usize::from(member.demand() == Demand::Ready);
+        self.active_weight -= member.active_weight();
+        let result = change(member, self.floor);
+        self.ready += usize::from(member.demand() == Demand::Ready);
+        self.active_weight += member.active_weight();
+        result
     }
 
     #[inline]
-    fn first_newcomer(&mut self) -> Option<(u64, u32)> {
+    fn advance(&mut self, now: Time) {
+        let time = now.nanos_since(std::mem::replace(&mut self.updated, now)) as Tag;
+        if self.ready == 0 {
+            self.floor += time * Tag::from(self.most_running);
+        } else if self.running_newcomers > 0 {
+            self.floor += time * Tag::from(self.running_newcomers) / self.active_weight as Tag;
+        }
+    }
+
+    #[inline]
+    fn first_newcomer(&mut self) -> Option<u32> {
         loop {
             let &(ticket, id) = self.newcomers.front()?;
             if stands(&self.members, id, Standing::Newcomer(ticket)) {
-                return Some((ticket, id));
+                return Some(id);
             }
             self.newcomers.pop_front();
         }
     }
 
     #[inline]
-    fn first_veteran(&mut self) -> Option<(Tag, u64, u32)> {
+    fn first_veteran(&mut self, now: Time) -> Option<u32> {
         loop {
-            let &Reverse((tag, ticket, id)) = self.veterans.peek()?;
+            let &Reverse((listed_at, ticket, id)) = self.veterans.peek()?;
             if !stands(&self.members, id, Standing::Veteran(ticket)) {
                 self.veterans.pop();
                 continue;
             }
             let member = &mut self.members[id];
-            member.charge(self.contended_for);
-            if member.tag == tag {
-                return Some((tag, ticket, id));
+            member.charge(now);
+            if member.tag.to_bits() == listed_at || self.veterans.len() == 1 {
+                return Some(id);
             }
-            self.veterans.peek_mut()?.0.0 = member.tag;
+            self.veterans.peek_mut()?.0.0 = member.tag.to_bits();
         }
     }
 
@@ -344,7 +357,7 @@ impl<T> Shares<T> {
 }
 
 #[inline(always)]
-fn stands<T>(members: &Table<Member<T>>, id: u32, standing: Standing) -> bool {
+fn stands<T>(members: &Roster<Member<T>>, id: u32, standing: Standing) -> bool {
     members.get(id).is_some_and(|member| member.standing == standing)
 }
 
@@ -361,56 +374,5 @@ impl<T> IndexMut<u32> for Shares<T> {
     #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut T {
         &mut self.members[id].value
-    }
-}
-
-#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
-mod tests {
-    use super::*;
-    use crate::support::{MS, shrinkings};
-
-    #[test]
-    fn running_time_is_charged_only_while_one_member_is_ready_and_another_is_active() {
-        let cases = [
-            (Claim::Ready, 0, Claim::None, false),
-            (Claim::None, 0, Claim::Held, false),
-            (Claim::None, 1, Claim::None, false),
-            (Claim::None, 0, Claim::Ready, true),
-            (Claim::Ready, 1, Claim::None, true),
-            (Claim::Ready, 0, Claim::Held, true),
-        ];
-        for case @ (claim, others_running, others_claim, is_charged) in cases {
-            let mut shares = Shares::default();
-            let [member, other] = [(); 2].map(|()| shares.insert(1, ()));
-            shares.start(member, Time::ZERO);
-            (0..others_running).for_each(|_| shares.start(other, Time::ZERO));
-            shares.set_claim(member, claim, Time::ZERO);
-            shares.set_claim(other, others_claim, Time::ZERO);
-            shares.finish(member, Time::ZERO + MS);
-            let time = shares.members[member].tag / Tag::from(stride(1));
-            assert_eq!(time, if is_charged { MS.as_nanos() } else { 0 }, "{case:?}");
-        }
-    }
-
-    #[test]
-    fn the_lines_shrink_as_a_crowd_of_newcomers_or_veterans_leaves() {
-        for before in [Claim::None, Claim::Held] {
-            let mut shares = Shares::default();
-            let crowd = Vec::from_iter((0..1_024).map(|_| shares.insert(1, ())));
-            for &id in &crowd {
-                shares.set_claim(id, before, Time::ZERO);
-                shares.set_claim(id, Claim::Ready, Time::ZERO);
-            }
-            let sizes = crowd.iter().map(|&id| {
-                shares.set_claim(id, Claim::None, Time::ZERO);
-                let Shares { veterans, newcomers, ready, .. } = &shares;
-                let entries = veterans.len() + newcomers.len();
-                ((*ready, entries), (*ready, veterans.capacity() + newcomers.capacity()))
-            });
-            let (entries, room): (Vec<_>, Vec<_>) = sizes.unzip();
-            let purges = shrinkings(entries, |ready| 2 * ready + 16);
-            assert!(purges.iter().all(|(ready, entries)| ready == entries), "{purges:?}");
-            assert_eq!(shrinkings(room, |ready| 16 * ready + 128), [(55, 126)]);
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::clock::Time;
+use crate::time::clock::Time;
 
 /// The least time for which waits must stay high before shedding begins, or low before it ends.
 const INTERVAL: Duration = Duration::from_millis(100);

@@ -6,13 +6,13 @@ use std::{fmt, io};
 #[cfg(any(test, feature = "test-util"))]
 use super::manual_clock::ManualClock;
 use super::owner::ThreadPool;
-use crate::base::config::{Config, Growth, Overflow, WakeOrder};
-use crate::base::config_error::ConfigError;
-use crate::base::sync::thread;
 use crate::engine::core::{Engine, Setup};
 use crate::engine::hooks::{Panic, TaskInfo, TaskReport};
 use crate::engine::report::WorkerDump;
 use crate::engine::spawn;
+use crate::settings::ConfigError;
+use crate::settings::{Config, Growth, Overflow, WakeOrder};
+use crate::sync::thread;
 use crate::task::job::Job;
 
 /// Settings for a new pool. Start from [`ThreadPool::builder`].

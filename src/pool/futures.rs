@@ -7,12 +7,12 @@ use std::task::{Context, Poll, ready};
 
 use super::handle::PoolHandle;
 use super::submit::{TaskBuilder, launch};
-use crate::base::error::TaskError;
-use crate::base::event::Listener;
-use crate::base::runtime::Budget;
-use crate::engine::admit::WhenFull;
+use crate::bridges::runtime::Budget;
 use crate::engine::core::Engine;
 use crate::engine::lanes;
+use crate::engine::overflow::WhenFull;
+use crate::error::TaskError;
+use crate::event::Listener;
 use crate::task::handle::TaskHandle;
 use crate::task::label::Options;
 use crate::task::route::LaneLink;
@@ -76,6 +76,7 @@ impl PoolHandle {
 
 impl TaskBuilder<'_> {
     /// As [`PoolHandle::run`].
+    #[inline]
     pub fn run<F, T>(self, task: F) -> Run<F, T>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -85,6 +86,7 @@ impl TaskBuilder<'_> {
     }
 
     /// As [`PoolHandle::try_run`].
+    #[inline]
     pub fn try_run<F, T>(self, task: F) -> Run<F, T>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -97,28 +99,24 @@ impl TaskBuilder<'_> {
 /// The future of [`PoolHandle::run`] and [`PoolHandle::try_run`]. Dropping it cancels the task.
 #[must_use = "the task is submitted only when this future is polled"]
 pub struct Run<F, T> {
-    unsent: Option<Unsent<F>>,
+    /// Until the first poll.
+    unsent: Option<(Arc<Engine>, F)>,
+    options: Options,
+    when_full: WhenFull,
     handle: Option<TaskHandle<T>>,
     budget: Budget,
 }
 
-struct Unsent<F> {
-    engine: Arc<Engine>,
-    options: Options,
-    task: F,
-    when_full: WhenFull,
-}
-
 impl<F, T> Run<F, T> {
-    fn new(mut builder: TaskBuilder<'_>, task: F, when_full: WhenFull) -> Self {
-        builder.options.start_expiry(|| builder.pool.engine.setup.clock.now());
-        let unsent = Unsent {
-            engine: builder.pool.engine.clone(),
-            options: builder.options,
-            task,
-            when_full,
-        };
-        Self { unsent: Some(unsent), handle: None, budget: Budget::default() }
+    #[inline]
+    fn new(
+        TaskBuilder { pool, mut options }: TaskBuilder<'_>,
+        task: F,
+        when_full: WhenFull,
+    ) -> Self {
+        options.start_expiry(|| pool.engine.setup.clock.now());
+        let unsent = Some((pool.engine.clone(), task));
+        Self { unsent, options, when_full, handle: None, budget: Budget::default() }
     }
 }
 
@@ -133,8 +131,14 @@ where
     type Output = Result<T, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(Unsent { engine, mut options, task, when_full }) = self.unsent.take() {
-            self.handle = Some(launch(engine, &mut options, task, when_full).cancel_on_drop());
+        if let Some((engine, task)) = self.unsent.take() {
+            let (when_full, waker) = (self.when_full, Some(context.waker().clone()));
+            let handle = launch(engine, &mut self.options, task, when_full, waker);
+            // A future that is kept must not keep its lane, key or token.
+            (self.options.route, self.options.token) = (None, None);
+            if !self.handle.insert(handle.cancel_on_drop()).is_finished() {
+                return Poll::Pending;
+            }
         }
         ready!(self.budget.spend(context));
         Pin::new(self.handle.as_mut().expect("submitted above")).poll(context)

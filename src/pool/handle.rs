@@ -5,16 +5,16 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::base::config::Config;
-use crate::base::config_error::ConfigError;
-use crate::base::sync::Ordering;
 use crate::engine::core::Engine;
 use crate::engine::report::Dump;
 use crate::engine::{dump, settings, shutdown, spawn};
+use crate::settings::Config;
+use crate::settings::ConfigError;
 use crate::state::lifecycle::RunState;
 use crate::state::pool::State;
 use crate::state::stats::Stats;
 use crate::state::timings::Timings;
+use crate::sync::Ordering;
 use crate::task::job::Job;
 
 /// A cheap, cloneable way to use a pool from anywhere.
@@ -83,7 +83,7 @@ impl PoolHandle {
 
     /// How long tasks have waited and run, if the pool [records timings](crate::Builder::record_timings).
     pub fn timings(&self) -> Option<Timings> {
-        self.engine.read(|state| state.head().timings().cloned())
+        self.engine.read(|state| state.timings.as_deref().cloned())
     }
 
     /// The current settings.

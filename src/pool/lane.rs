@@ -10,17 +10,15 @@ use std::time::Duration;
 use super::futures::{Idle, Run};
 use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
-use crate::base::config_error::ConfigError;
-use crate::base::error::Rejected;
-use crate::base::lane_config::{LaneConfig, LaneKind};
-use crate::engine::admit::WhenFull;
-use crate::engine::{lanes, shutdown, submit};
+use crate::error::Rejected;
+use crate::settings::ConfigError;
+use crate::settings::{LaneConfig, LaneKind};
+
+use crate::engine::{lanes, shutdown};
 use crate::state::stats::LaneStats;
 use crate::task::handle::TaskHandle;
-use crate::task::label::Label;
-use crate::task::record::Storable;
+
 use crate::task::route::{Key, Route};
-use crate::task::work::Plain;
 
 /// What the clones of a lane have in common.
 pub(super) struct Share {
@@ -99,14 +97,7 @@ impl Lane {
     where
         F: FnOnce() + Send + 'static,
     {
-        let Share { pool, route, .. } = &*self.share;
-        if !submit::needs_no_label(&pool.engine) {
-            return self.task().execute(task);
-        }
-        // A builder would count a reference to the lane, which all its submitters share.
-        let (label, work) = (&mut Label::default(), Storable::new(Plain(task)));
-        submit::submit_to_lane(&pool.engine, route, label, work, WhenFull::FollowPolicy)
-            .map_err(|refused| refused.into_rejected(|Plain(task)| task))
+        self.task().execute(task)
     }
 
     /// As [`PoolHandle::try_execute`], in this lane.
@@ -227,7 +218,7 @@ macro_rules! operations {
         /// The current settings.
         pub fn config(&self) -> LaneConfig {
             let lane = self.share.route.lane.id;
-            self.share.pool.engine.read(|state| state.backlog.lanes.config(lane).clone())
+            self.share.pool.engine.read(|state| state.lanes.lane(lane).config().clone())
         }
 
         /// Changes any number of settings in one step, as [`PoolHandle::reconfigure`] does.

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::handle::PoolHandle;
 use super::lane::{KeyedLane, Lane, Share};
-use crate::base::config::Overflow;
-use crate::base::config_error::ConfigError;
-use crate::base::lane_config::{LaneConfig, LaneKind};
+use crate::settings::ConfigError;
+use crate::settings::Overflow;
+use crate::settings::{LaneConfig, LaneKind};
 
 impl PoolHandle {
     /// Sets up a *lane*: a share of this pool, with a queue and limits of its own, and no threads.
@@ -50,7 +50,7 @@ impl LaneBuilder<'_> {
 
     /// Makes a lane in which each key has its own queue, and an equal share of the lane's time.
     ///
-    /// A key's `Eq` and `Drop` may run under the pool's lock, and must not call the pool.
+    /// A key's `Eq` runs under the pool's lock, and must not call the pool.
     ///
     /// # Errors
     ///

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use crate::base::clock::{Clock, Time};
-use crate::base::hands::{self, Hands};
-use crate::base::lock::Mutex;
 use crate::engine::core::Engine;
 use crate::engine::dump;
+use crate::sync::Mutex;
+use crate::time::clock::{Clock, Time};
+use crate::time::hands::{self, Hands};
 
 /// In real time.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::handle::PoolHandle;
-use crate::base::clock::Clock;
-use crate::base::sync::thread;
 use crate::engine::core::Engine;
 use crate::engine::report::WorkerDump;
 use crate::engine::shutdown;
+use crate::sync::{Ordering, thread};
+use crate::time::clock::Clock;
 
 /// Even threads with nothing to drop take a moment to exit, and a pool that has terminated is given it.
 const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
@@ -102,7 +102,7 @@ impl Drop for ThreadPool {
     fn drop(&mut self) {
         if self.on_drop == OnDrop::Close {
             self.shutdown();
-            if !self.engine.stop.is_set() && !thread::panicking() {
+            if !self.engine.is_stopped.load(Ordering::Acquire) && !thread::panicking() {
                 self.join_within(Duration::MAX);
             }
         }

@@ -7,12 +7,12 @@ use std::{fmt, mem};
 
 use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
-use crate::base::error::TaskError;
-use crate::base::event::Listener;
-use crate::base::runtime::Budget;
-use crate::engine::admit::{Grant, WhenFull};
-use crate::engine::permits::{self, Request, Reservation};
+use crate::bridges::runtime::Budget;
+use crate::engine::overflow::WhenFull;
+use crate::engine::permits::{self, Grant, Request, Reservation};
 use crate::engine::submit;
+use crate::error::TaskError;
+use crate::event::Listener;
 use crate::task::handle::TaskHandle;
 use crate::task::label::{Kind, Options};
 
@@ -21,7 +21,8 @@ impl PoolHandle {
     /// from a socket or broker only when the pool can have it.
     ///
     /// The future begins to wait on its first poll, and dropping it passes its place on.
-    /// It resolves as `ShutDown` after a shutdown.
+    /// It resolves as `ShutDown` after a shutdown. When its turn comes, the room is kept for it for
+    /// 100 ms. If it is polled later than that, others may have had the room, but it keeps its turn.
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -129,14 +130,16 @@ impl Reserve {
             if let Some((decided, _)) = &mut self.waiting {
                 ready!(decided.poll(context));
             }
-            match self.waiting.take() {
-                Some((_, request)) => break request.redeem()?,
-                None => match permits::reserve(&self.pool.engine, &self.options)? {
-                    Reservation::Granted(grant) => break grant,
-                    Reservation::Waiting(request) => {
-                        self.waiting = Some((Listener::new(request.decided()), request));
-                    }
-                },
+            let (engine, options) = (&self.pool.engine, &self.options);
+            let reservation = match self.waiting.take() {
+                Some((_, request)) => request.collect(engine, options)?,
+                None => permits::reserve(engine, options)?,
+            };
+            match reservation {
+                Reservation::Granted(grant) => break grant,
+                Reservation::Waiting(request) => {
+                    self.waiting = Some((Listener::new(request.decided()), request))
+                }
             }
         };
         let (pool, options) = (Some(self.pool.clone()), mem::take(&mut self.options));

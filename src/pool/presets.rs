@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::owner::ThreadPool;
-use crate::base::config::Growth;
+use crate::settings::Growth;
 
 impl ThreadPool {
     /// Starts from the defaults: a thread for each core, and an unbounded queue.

@@ -1,20 +1,21 @@
 //! The blocking calls that submit a task, with and without options.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use super::handle::PoolHandle;
-use crate::base::clock;
-use crate::base::error::{ErrorKind, Rejected};
-use crate::base::token::CancelToken;
-use crate::engine::admit::WhenFull;
 use crate::engine::core::Engine;
+use crate::engine::overflow::WhenFull;
 use crate::engine::submit;
-use crate::task::cell::Interest;
+use crate::error::{ErrorKind, Rejected};
+use crate::task::cell::{Interest, Promise};
 use crate::task::handle::TaskHandle;
-use crate::task::label::{Kind, Name, Options};
+use crate::task::label::{Kind, Label, Options};
 use crate::task::record::{Storable, Task};
+use crate::task::token::CancelToken;
 use crate::task::work::{Plain, Tracked};
+use crate::time::clock;
 
 impl PoolHandle {
     /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
@@ -32,18 +33,6 @@ impl PoolHandle {
     where
         F: FnOnce() + Send + 'static,
     {
-        if !submit::needs_no_label(&self.engine) {
-            return self.execute_labelled(task);
-        }
-        let work = Storable::new(Plain(task));
-        submit::submit_labelled(&self.engine, None, work, WhenFull::FollowPolicy)
-            .map_err(|refused| refused.into_rejected(|Plain(task)| task))
-    }
-
-    /// Out of line, to keep the path of a task with no label short.
-    #[inline(never)]
-    #[track_caller]
-    fn execute_labelled<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
         self.task().execute(task)
     }
 
@@ -139,7 +128,7 @@ impl TaskBuilder<'_> {
     /// Names the task, for hooks, dumps and messages.
     #[inline]
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.options.label.name = Some(Name::new(&name.into()));
+        self.options.label.name = Some(name.into());
         self
     }
 
@@ -177,7 +166,7 @@ impl TaskBuilder<'_> {
     #[cfg(feature = "tracing")]
     #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
     pub fn span(mut self, span: tracing::Span) -> Self {
-        self.options.label.span = Some(crate::base::span::Span::chosen(span));
+        self.options.label.span = Some(crate::bridges::span::Span::chosen(span));
         self
     }
 
@@ -281,7 +270,7 @@ impl TaskBuilder<'_> {
     {
         let (engine, work) =
             (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
-        let cell = work.cell.clone();
+        let cell = work.promise.cell().clone();
         match submit::submit(engine, &mut self.options, Storable::new(work), when_full) {
             Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
             Err(refused) => Err(refused.into_rejected(|work: Tracked<F, T>| work.closure)),
@@ -295,7 +284,7 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
     {
         self.options.label.class.kind = kind;
-        launch(self.pool.engine.clone(), &mut self.options, task, when_full)
+        launch(self.pool.engine.clone(), &mut self.options, task, when_full, None)
     }
 
     /// The handle of a task that is given up before it is submitted.
@@ -306,26 +295,29 @@ impl TaskBuilder<'_> {
     {
         let (engine, work) =
             (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
-        let handle = TaskHandle::new(work.cell.clone(), engine.clone());
-        let task = Task::new(None, Storable::new(work));
+        let handle = TaskHandle::new(work.promise.cell().clone(), engine.clone());
+        let task = Task::new(&mut Label::default(), Storable::new(work));
         engine.drop_unrun(task, ErrorKind::Cancelled.into());
         handle
     }
 }
 
-/// Submits `task`. A refusal goes to the handle.
+/// Submits `task`. A refusal goes to the handle, which is being awaited already if there is a `waker`.
+#[inline]
 pub(super) fn launch<F, T>(
     engine: Arc<Engine>,
     options: &mut Options,
     task: F,
     when_full: WhenFull,
+    waker: Option<Waker>,
 ) -> TaskHandle<T>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    let work = Tracked::new(task, options, Interest::Wanted);
-    let cell = work.cell.clone();
+    let promise = Promise::new(options.label.class.priority, Interest::Wanted, waker);
+    let work = Tracked { closure: task, promise };
+    let cell = work.promise.cell().clone();
     submit::launch(&engine, options, Storable::new(work), when_full);
     TaskHandle::new(cell, engine)
 }

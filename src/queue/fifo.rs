@@ -1,17 +1,17 @@
 //! A first-in, first-out queue of tasks, in chunks.
 //!
 //! It never copies its backlog to grow, frees memory as it drains or thins out, and removes any
-//! task that has a cell without a search: the cell holds the task's *key*.
+//! task that has a cell without a search: the cell holds the task's *index*.
 
 use std::collections::VecDeque;
 use std::mem;
 
 use super::spares::{LARGEST, Spares};
-use crate::base::clock::Time;
 use crate::task::cell::Place;
 use crate::task::label::Kind;
 use crate::task::record::{Chunk, Draft, Record, Task};
 use crate::task::work::Tracking;
+use crate::time::clock::Time;
 
 /// A time that limits how long a task may wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,24 +78,19 @@ impl Segment {
     }
 
     #[inline(always)]
-    pub(super) fn is_empty(&self) -> bool {
-        self.chunk.is_empty()
-    }
-
-    #[inline(always)]
     pub(super) fn pop_into(&mut self, task: &mut Task) {
         self.chunk.pop_into(task);
         self.note_removal(task);
     }
 
-    /// The key of the next task.
+    /// The index of the next task.
     #[inline(always)]
-    fn next_key(&self) -> u64 {
+    fn next_index(&self) -> u64 {
         self.number * OFFSETS + self.chunk.next_offset() as u64
     }
 
     fn add(&mut self, task: Task) {
-        task.file_under(Place::Queue, self.next_key());
+        task.file_under(Place::Queue, self.next_index());
         if !is_evictable(&task) {
             self.protected += task.words();
         }
@@ -142,7 +137,9 @@ impl Fifo {
     #[inline(always)]
     pub fn push<W: Tracking>(&mut self, draft: Draft<'_, W>, spares: &mut Spares) -> &mut Segment {
         let tail = self.tail_for(draft.words(), spares);
-        draft.header().inspect(|header| header.file_under(Place::Queue, tail.next_key()));
+        if let Some(header) = draft.header() {
+            header.file_under(Place::Queue, tail.next_index());
+        }
         if draft.kind() != Kind::Single {
             tail.protected += draft.words();
         }
@@ -164,8 +161,7 @@ impl Fifo {
         self.segments.back_mut().expect("just made")
     }
 
-    /// Chunks grow with the queue, so that many short queues take little memory. They grow fast,
-    /// since a flow's turn ends with its first chunk.
+    /// Chunks grow with the queue, so that many short queues take little memory.
     #[cold]
     fn grow(&mut self, words: usize, spares: &mut Spares) {
         let is_full = !self.segments.is_empty();
@@ -213,23 +209,8 @@ impl Fifo {
         self.shrink_table();
     }
 
-    /// Takes out the first segment. The queue must not be empty.
-    pub fn lend(&mut self) -> Segment {
-        self.segments.pop_front().expect("not empty")
-    }
-
-    pub fn take_back(&mut self, first: Segment, spares: &mut Spares) {
-        if first.is_empty() {
-            spares.keep_while_busy(first.chunk);
-            self.shrink_table();
-        } else {
-            self.segments.push_front(first);
-        }
-    }
-
     /// Gives back the chunk of a queue that is empty.
     pub fn clear(&mut self, spares: &mut Spares) {
-        debug_assert!(self.is_empty());
         self.segments.drain(..).for_each(|empty| spares.keep_while_busy(empty.chunk));
     }
 
@@ -252,9 +233,9 @@ impl Fifo {
         self.index_of(number).map(|index| &mut self.segments[index])
     }
 
-    pub fn remove(&mut self, key: u64, spares: &mut Spares) -> Option<Task> {
-        let index = self.index_of(key / OFFSETS)?;
-        let task = self.segments[index].chunk.remove((key % OFFSETS) as usize)?;
+    pub fn remove(&mut self, task: u64, spares: &mut Spares) -> Option<Task> {
+        let index = self.index_of(task / OFFSETS)?;
+        let task = self.segments[index].chunk.remove((task % OFFSETS) as usize)?;
         self.segments[index].note_removal(&task);
         self.tidy(index, spares);
         Some(task)
@@ -317,7 +298,10 @@ mod tests {
     impl Rig {
         /// The task takes one word.
         fn push(&mut self) {
-            self.0.push_task(Task::new(None, Storable::new(Plain(|| ()))), &mut self.1);
+            self.0.push_task(
+                Task::new(&mut Default::default(), Storable::new(Plain(|| ()))),
+                &mut self.1,
+            );
         }
 
         fn pop(&mut self) {
@@ -370,15 +354,9 @@ mod tests {
 
     #[test]
     fn the_table_of_chunks_shrinks_however_they_leave() {
-        let ways: [fn(&mut Rig); 3] = [
-            Rig::pop,
-            |Rig(fifo, spares)| _ = fifo.extract(fifo.segments[0].number, |_| Some(true), spares),
-            |Rig(fifo, spares)| {
-                let mut first = fifo.lend();
-                first.pop_into(&mut Task::default());
-                fifo.take_back(first, spares);
-            },
-        ];
+        let ways: [fn(&mut Rig); 2] = [Rig::pop, |Rig(fifo, spares)| {
+            _ = fifo.extract(fifo.segments[0].number, |_| Some(true), spares)
+        }];
         for remove_one in ways {
             let mut rig = Rig::default();
             for _ in 0..256 {

@@ -8,9 +8,6 @@ mod watchlist;
 
 pub(crate) use fifo::{Limit, Segment};
 pub(crate) use heap::{Heap, Indexed};
-pub(crate) use ranked::{Loan, Position, RankedQueue};
+pub(crate) use ranked::{Position, RankedQueue};
 pub(crate) use spares::Spares;
 pub(crate) use watchlist::Watchlist;
-
-/// A queue that takes the workers some microseconds to drain, however small its tasks.
-pub(crate) const LONG_QUEUE: usize = 256;

@@ -16,32 +16,11 @@ pub(crate) struct Position {
     pub segment: u64,
 }
 
-/// The next tasks of a queue, taken out of it for a while.
-#[repr(C)]
-pub(crate) struct Loan {
-    taken: usize,
-    segment: Segment,
-}
-
-impl Loan {
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.segment.is_empty()
-    }
-
-    #[inline(always)]
-    pub fn pop_into(&mut self, task: &mut Task) {
-        self.segment.pop_into(task);
-        self.taken += 1;
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct RankedQueue {
-    /// With the whole of any loan.
     len: usize,
-    lent: Option<Position>,
-    /// The other priorities, in the order of service. Only one that has lent can be empty.
+
+    /// The other priorities, in the order of service. None is empty.
     ranked: BTreeMap<Reverse<i32>, Box<Fifo>>,
     ordinary: Fifo,
     /// Emptied levels. A priority that comes and goes takes the same one each time.
@@ -62,11 +41,6 @@ impl RankedQueue {
     pub fn would_overtake(&self, priority: i32) -> bool {
         (priority > 0 && !self.ordinary.is_empty())
             || (!self.ranked.is_empty() && self.has_ranked_below(priority))
-    }
-
-    #[inline(always)]
-    pub fn would_overtake_loan(&self, priority: i32) -> bool {
-        self.lent.is_some_and(|lent| priority > lent.priority)
     }
 
     fn has_ranked_below(&self, priority: i32) -> bool {
@@ -130,26 +104,6 @@ impl RankedQueue {
         true
     }
 
-    #[inline(always)]
-    pub fn lent(&self) -> Option<Position> {
-        self.lent
-    }
-
-    /// The queue must not be empty. Until `take_back`, only `push` is allowed.
-    pub fn lend(&mut self) -> Loan {
-        let first = self.ranked.first_key_value().map(|(priority, _)| priority.0);
-        let priority = first.filter(|&first| first > 0 || self.ordinary.is_empty()).unwrap_or(0);
-        let segment = self.level(priority).expect("just found").lend();
-        self.lent = Some(Position { priority, segment: segment.number() });
-        Loan { taken: 0, segment }
-    }
-
-    pub fn take_back(&mut self, loan: Loan, spares: &mut Spares) {
-        let priority = self.lent.take().expect("it has lent").priority;
-        self.level(priority).expect("it stays while it has lent").take_back(loan.segment, spares);
-        self.note_removals(priority, loan.taken, spares);
-    }
-
     fn retire(&mut self, mut level: Box<Fifo>, spares: &mut Spares) {
         level.clear(spares);
         if self.retired.len() < MOST_RETIRED {
@@ -166,7 +120,7 @@ impl RankedQueue {
     }
 
     pub fn remove(&mut self, task: &Header, spares: &mut Spares) -> Option<Task> {
-        let removed = self.level(task.priority)?.remove(task.key(), spares)?;
+        let removed = self.level(task.priority)?.remove(task.index(), spares)?;
         self.note_removals(task.priority, 1, spares);
         Some(removed)
     }
@@ -221,7 +175,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::task::cell::{AnyCell, Cell, Interest};
+    use crate::task::cell::{AnyCell, Cell, Interest, Promise};
     use crate::task::label::{Class, Kind, Label};
     use crate::task::record::Storable;
     use crate::task::work::Tracked;
@@ -241,14 +195,15 @@ mod tests {
     impl Rig {
         fn push(&mut self, priority: i32, kind: Kind) {
             let class = Class { priority, kind, ..Class::default() };
-            let (cell, padding) = (Cell::new(priority, Interest::Unwanted), [0u64; 3]);
-            let work = Tracked { closure: move || drop([padding].to_vec()), cell: cell.clone() };
+            let (promise, padding) = (Promise::new(priority, Interest::Unwanted, None), [0u64; 3]);
+            let cell = promise.cell().clone();
+            let work = Tracked { closure: move || drop([padding].to_vec()), promise };
             let index = self.model.partition_point(|(other, _)| other.priority >= priority);
             assert_eq!(self.queue.would_overtake(priority), index < self.model.len());
             let mut label = Label { class, ..Label::default() };
             self.queue.push(
                 priority,
-                Draft::new(Some(&mut label), Storable::new(work)),
+                Draft::new(&mut label, Storable::new(work)),
                 &mut self.spares,
             );
             self.model.insert(index, (class, cell));
@@ -271,18 +226,7 @@ mod tests {
                     self.queue.pop_into(&mut task, &mut self.spares);
                     assert!(is(&task, &self.model.remove(0).1));
                 }
-                78..81 => {
-                    let mut loan = self.queue.lend();
-                    for _ in 0..random.u8(..4) {
-                        let mut task = Task::default();
-                        if !loan.is_empty() {
-                            loan.pop_into(&mut task);
-                            assert!(is(&task, &self.model.remove(0).1));
-                        }
-                    }
-                    self.queue.take_back(loan, &mut self.spares);
-                }
-                81..96 => self.remove(random.usize(..self.model.len())),
+                78..96 => self.remove(random.usize(..self.model.len())),
                 _ => {
                     let ceiling = random.i32(-3..3);
                     let expected = (self.model.iter().enumerate())
@@ -334,16 +278,6 @@ mod tests {
         assert_eq!(retired, [0; MOST_RETIRED]);
         rig.queue.reset(&mut rig.spares);
         assert_eq!((rig.queue.retired.len(), rig.queue.ordinary.capacity()), (0, 0));
-    }
-
-    #[test]
-    fn a_queue_knows_which_segment_it_has_lent() {
-        let mut rig = Rig::default();
-        [0, 3].into_iter().for_each(|priority| rig.push(priority, Kind::Single));
-        let loan = rig.queue.lend();
-        assert_eq!(rig.queue.lent(), Some(Position { priority: 3, segment: 0 }));
-        rig.queue.take_back(loan, &mut rig.spares);
-        assert_eq!(rig.queue.lent(), None);
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::base::clock::Time;
+use crate::time::clock::Time;
 
 pub(crate) struct Watchlist<Spot> {
     /// No entry is earlier.
@@ -48,6 +48,10 @@ impl<Spot: Ord + Copy> Watchlist<Spot> {
         self.purge_at = SHORT.max(2 * self.entries.len());
         self.entries.shrink_to(self.purge_at + 1);
         self.note_first();
+    }
+
+    pub fn clear(&mut self) {
+        self.purge(|_, _| false);
     }
 
     fn note_first(&mut self) {

@@ -9,8 +9,8 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::effects::Effects;
-use crate::base::event::{Event, Watch};
-use crate::base::table::Table;
+use crate::event::{Event, Watch};
+use crate::table::Table;
 use crate::task::cell::{AnyCell, Header, Place};
 use crate::task::home::Home;
 use crate::task::record::Task;
@@ -114,8 +114,8 @@ impl Dependants {
         let (id, input) = (self.edges.next_id(), cell.header());
         let mut abroad = abroad.map(|home| Box::new((home, Watch::default())));
         let has_ended = match &mut abroad {
-            Some(abroad) => input.done.poll(&mut abroad.1, &messenger(id)),
-            None => input.done.follow(),
+            Some(abroad) => input.ended().poll(&mut abroad.1, &messenger(id)),
+            None => input.follow(),
         };
         if has_ended.is_ready() {
             return Poll::Ready(cell);
@@ -148,7 +148,7 @@ impl Dependants {
         let (cell, [previous, next]) = (edge.input.take()?, edge.ring);
         self.blocked[edge.dependant].unfinished -= 1;
         if let Some(mut abroad) = edge.abroad.take() {
-            cell.header().done.unwatch(&mut abroad.1);
+            cell.header().unwatch(&mut abroad.1);
             return Some(cell);
         }
         self.edges[previous].ring[NEXT] = next;
@@ -163,7 +163,7 @@ impl Dependants {
     #[inline]
     pub fn end_edge(&mut self, id: EdgeId) -> Option<(DependantId, Arc<dyn AnyCell>)> {
         let edge = self.edges.get(id)?;
-        edge.input.as_ref().filter(|input| input.header().done.is_set())?;
+        edge.input.as_ref().filter(|input| input.header().is_done())?;
         Some((edge.dependant, self.cut(id)?))
     }
 
@@ -176,8 +176,8 @@ impl Dependants {
             }
             next = self.edges.remove(edge).sibling;
         }
-        let Blocked { dependant, unblocked, .. } = self.blocked.remove(id);
-        unblocked.inspect(|event| effects.set(event));
+        let Blocked { dependant, mut unblocked, .. } = self.blocked.remove(id);
+        effects.signal(&mut unblocked);
         dependant
     }
 
@@ -193,7 +193,7 @@ impl Dependants {
 
     /// Notes that a task leaves the pool, to be resolved unrun outside the lock.
     pub fn let_go(&mut self, task: &Header) {
-        let is_followed = task.done.is_followed();
+        let is_followed = task.is_followed();
         self.leaving += usize::from(is_followed);
         task.move_to(if is_followed { Place::Leaving } else { Place::InHand });
     }

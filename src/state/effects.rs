@@ -1,14 +1,15 @@
 //! What is decided under the lock and must be done outside it.
 
-use std::mem;
 use std::sync::Arc;
 
-use crate::base::context::WorkerId;
-use crate::base::error::TaskError;
-use crate::base::event::{Event, Watchers};
-use crate::base::parker::Parker;
-use crate::base::trace::{self, Notice};
+use crate::bridges::trace::{self, Notice};
+use crate::context::role::WorkerId;
+use crate::error::{SpawnError, TaskError};
+use crate::event::{Event, Watchers};
+use crate::sync::Parker;
+use crate::task::frame::Interrupt;
 use crate::task::record::Task;
+use crate::task::route::Key;
 
 /// Which thread drops a task that will not run.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,39 +25,62 @@ pub(crate) enum Dropper {
 pub(crate) enum Effect {
     Unpark(Arc<Parker>),
     Wake(Arc<Event>, Watchers),
+    Interrupt(Arc<Interrupt>),
     /// Start the thread for a worker that is in the table already.
     Spawn(WorkerId),
     Abandon(Task, TaskError, Dropper),
-    /// Drop something that is slow to free, or that is a user's.
-    Free(#[allow(dead_code, reason = "it is only dropped")] Box<dyn Send>),
+    DropKey(#[allow(dead_code, reason = "it is only dropped")] Key),
+    /// A spawner may have made it.
+    DropError(#[allow(dead_code, reason = "it is only dropped")] SpawnError),
     Emit(Notice),
     Terminate,
 }
 
 #[derive(Default)]
 pub(crate) struct Effects {
-    /// The usual effect, which so needs no allocation.
-    unpark: Option<Arc<Parker>>,
-    others: Vec<Effect>,
+    /// The usual effects, which so need no allocation.
+    pub unpark: Option<Arc<Parker>>,
+    pub key: Option<Key>,
+    pub others: Vec<Effect>,
 }
 
 impl Effects {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.unpark.is_none() & self.others.is_empty()
+        self.unpark.is_none() && self.key.is_none() && self.others.is_empty()
+    }
+
+    /// Whether doing them may run user code on this thread.
+    #[inline]
+    pub fn run_user_code(&self) -> bool {
+        let is_quick = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::Unpark(_)
+                    | Effect::Wake(_, Watchers::Threads)
+                    | Effect::Abandon(.., Dropper::Helper)
+            )
+        };
+        self.key.is_some() || !self.others.iter().all(is_quick)
     }
 
     pub fn push(&mut self, effect: Effect) {
-        match effect {
-            Effect::Unpark(parker) if self.unpark.is_none() => self.unpark = Some(parker),
-            effect => self.others.push(effect),
+        self.others.push(effect);
+    }
+
+    pub fn unpark(&mut self, parker: &Arc<Parker>) {
+        match self.unpark {
+            None => self.unpark = Some(parker.clone()),
+            Some(_) => self.push(Effect::Unpark(parker.clone())),
         }
     }
 
-    /// A thread to unpark, and the other effects.
-    #[inline]
-    pub fn take(&mut self) -> (Option<Arc<Parker>>, Vec<Effect>) {
-        (self.unpark.take(), mem::take(&mut self.others))
+    pub fn drop_key(&mut self, key: Key) {
+        match self.key {
+            _ if !key.has_destructor() => {}
+            None => self.key = Some(key),
+            Some(_) => self.push(Effect::DropKey(key)),
+        }
     }
 
     /// Sets `event` now, and wakes its watchers later.
@@ -65,6 +89,19 @@ impl Effects {
             Watchers::None => {}
             watchers => self.push(Effect::Wake(event.clone(), watchers)),
         }
+    }
+
+    /// Sets an event that is made only when somebody waits for it.
+    #[inline]
+    pub fn signal(&mut self, event: &mut Option<Arc<Event>>) {
+        if event.is_some() {
+            self.set_once(event);
+        }
+    }
+
+    #[cold]
+    fn set_once(&mut self, event: &mut Option<Arc<Event>>) {
+        event.take().iter().for_each(|event| self.set(event));
     }
 
     pub fn emit(&mut self, notice: Notice) {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::effects::{Effect, Effects};
-use crate::base::clock::Time;
-use crate::base::context::PoolId;
-use crate::base::event::Event;
+use crate::context::role::PoolId;
+use crate::event::Event;
+use crate::time::clock::Time;
 
 /// How far a pool has come towards its end. The state only advances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -126,7 +126,7 @@ impl Lifecycle {
     }
 
     pub fn announce_rest(&mut self, effects: &mut Effects) {
-        self.at_rest.take().inspect(|(event, _)| effects.set(event));
+        effects.signal(&mut self.at_rest.take().map(|(event, _)| event));
     }
 }
 

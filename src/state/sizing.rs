@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::base::clock::Time;
-use crate::base::config::Config;
 use crate::policy::sizing::{CpuUse, Sample, Sizer};
+use crate::settings::Config;
+use crate::time::clock::Time;
 
 /// A refusal counts as waiting work for this long, since it leaves nothing in the queue to see.
 const REFUSAL_LINGERS: Duration = Duration::from_millis(100);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::error::ErrorKind;
+use crate::error::ErrorKind;
 use crate::task::work::Ending;
 
 /// A pool's gauges, and its counters since it was built.
@@ -153,6 +153,8 @@ impl LaneStats {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Count {
     Accepted,
+    /// It moves only a gauge.
+    Started,
     Ended(Ending),
     /// An accepted task will not run, for this reason.
     Unrun(ErrorKind),
@@ -173,6 +175,7 @@ impl Counters {
         let stats = &mut self.0;
         *match count {
             Count::Accepted => &mut stats.accepted,
+            Count::Started => return,
             Count::Ended(Ending::Returned) => &mut stats.completed,
             Count::Ended(Ending::Panicked) => &mut stats.panicked,
             Count::Unrun(
@@ -211,18 +214,7 @@ impl Counters {
         ]
     }
 
-    /// How many tasks have completed, and how many have panicked.
-    pub fn endings(&self) -> [u64; 2] {
-        [self.0.completed, self.0.panicked]
-    }
-
-    pub fn add_endings(&mut self, [completed, panicked]: [u64; 2]) {
-        self.0.completed += completed;
-        self.0.panicked += panicked;
-    }
-
-    /// These counts, with those of tasks that have ended from `endings`.
-    pub fn read(&self, endings: &Self) -> Stats {
-        Stats { completed: endings.0.completed, panicked: endings.0.panicked, ..self.0 }
+    pub fn of_pool(&self) -> Stats {
+        self.0
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::effects::{Effect, Effects};
-use crate::base::clock::Time;
-use crate::base::parker::Parker;
+use super::effects::Effects;
 use crate::queue::{Heap, Indexed};
+use crate::sync::Parker;
 use crate::task::cell::{Header, Place};
 use crate::task::record::Task;
+use crate::time::clock::Time;
 
 impl Indexed for Task {
     #[inline]
@@ -33,7 +33,7 @@ impl Timers {
 
     /// Of a task whose place is `Timer`.
     pub fn due(&self, task: &Header) -> Time {
-        self.0.key(task.key() as usize).unwrap_or(Time::NEVER)
+        self.0.key(task.index() as usize).unwrap_or(Time::NEVER)
     }
 
     #[inline]
@@ -41,13 +41,14 @@ impl Timers {
         self.0.push(due, task);
     }
 
-    pub fn pop_due(&mut self, now: Time) -> Option<Task> {
-        (self.next_due() <= now).then(|| self.0.remove(0))
+    /// Removes the earliest. There must be one.
+    pub fn pop(&mut self) -> Task {
+        self.0.remove(0)
     }
 
     #[inline]
     pub fn remove(&mut self, task: &Header) -> Task {
-        self.0.remove(task.key() as usize)
+        self.0.remove(task.index() as usize)
     }
 
     /// Removes the timers that are not to be kept, and returns them earliest first.
@@ -83,7 +84,7 @@ impl Alarm {
         if let Self::Set(parker, look) = self {
             if time < *look {
                 *look = time;
-                effects.push(Effect::Unpark(parker.clone()));
+                effects.unpark(parker);
             }
         }
     }

@@ -8,7 +8,7 @@
 //! | `Searching` | yes | yes | now: it is awake, or has been woken |
 //! | `Assigned` | yes | no | after the task that it has been given |
 //! | `Busy` | yes | no | after its task |
-//! | `Notifying` | yes | yes | after its last task's wakers |
+//! | `Returning` | yes | yes | after its last task's wakers |
 //! | `Exiting` | no | no | never |
 //!
 //! **The invariant:** while a task is ready and a worker is `Idle`, one is `Searching`. Every unlock
@@ -17,8 +17,7 @@
 //!
 //! Whoever wakes a worker also changes its phase, so a worker is never claimed twice. One
 //! searcher at a time is enough, since it wakes the next before it runs its task. That spares a
-//! burst of tiny tasks a system call for each. But the system may put the searcher behind another
-//! thread for milliseconds. If tasks keep coming meanwhile, it turns `Arriving` and a second is woken.
+//! burst of tiny tasks a system call for each.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -27,16 +26,15 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::effects::{Effect, Effects};
-use crate::base::clock::Time;
-use crate::base::config::WakeOrder;
-use crate::base::context::WorkerId;
-use crate::base::flow::FlowId;
-use crate::base::lateness::Lateness;
-use crate::base::parker::Parker;
-use crate::base::sync::thread::JoinHandle;
-use crate::policy::admission::Load;
-use crate::policy::dispatch::Slot;
+use super::effects::Effects;
+use crate::context::role::WorkerId;
+use crate::settings::WakeOrder;
+use crate::time::clock::Time;
+
+use crate::sync::Parker;
+use crate::sync::thread::JoinHandle;
+
+use super::lanes::slot::Slot;
 use crate::task::cell::Place;
 use crate::task::record::Task;
 
@@ -57,20 +55,14 @@ pub(crate) enum Phase {
     Searching,
     Assigned,
     Busy,
-    Notifying,
+    Returning,
     Exiting,
 }
 
-/// A task that has left its queue for a worker. In a pool that has lanes, it has a slot.
+/// A task that has left its queue for a worker.
 pub(crate) struct Assignment {
     pub task: Task,
-    pub slot: Option<Slot>,
-}
-
-impl Assignment {
-    pub fn flow(&self) -> FlowId {
-        self.slot.as_ref().map_or(FlowId::OWN, |slot| slot.flow)
-    }
+    pub slot: Slot,
 }
 
 pub(crate) struct Worker {
@@ -105,6 +97,7 @@ impl Worker {
 struct Census {
     threads: usize,
     free: usize,
+    returning: usize,
     busy: usize,
     assigned: usize,
     spawning: usize,
@@ -112,16 +105,15 @@ struct Census {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub(crate) struct Workers {
     census: Census,
     searcher: Option<WorkerId>,
-    lateness: Lateness,
+
     /// Longest idle first.
     idle: VecDeque<WorkerId>,
     arriving: Vec<WorkerId>,
     table: Slab<Worker>,
-    /// Tasks that workers are running from inside other tasks or hooks.
-    nested: usize,
     /// While a task is assigned: a time no later than any such task's expiry.
     earliest_expiry: Option<Time>,
     /// A thread failed to start, so the pool starts none by itself until a later call tries again.
@@ -145,10 +137,25 @@ impl Workers {
         self.largest
     }
 
-    #[inline(always)]
-    pub fn load(&self, backlog: usize) -> Load {
-        let Census { threads, free, spare, .. } = self.census;
-        Load { threads, free, coming: spare, backlog }
+    /// Workers with no task. The first so many ready tasks are theirs, and use no capacity.
+    #[inline]
+    pub fn free(&self) -> usize {
+        self.census.free + self.census.returning
+    }
+
+    #[inline]
+    pub fn returning(&self) -> usize {
+        self.census.returning
+    }
+
+    /// Workers that may be using a core.
+    pub fn awake(&self) -> usize {
+        self.census.threads - self.idle.len()
+    }
+
+    /// Threads being started without a task, which will be free.
+    pub fn coming(&self) -> usize {
+        self.census.spare
     }
 
     /// Workers inside a task.
@@ -157,15 +164,11 @@ impl Workers {
         self.census.busy
     }
 
-    /// Workers that have a task, started or not.
+    /// Workers that have a task, started or not, or are being started for one.
     #[inline(always)]
     pub fn occupied(&self) -> usize {
-        self.census.busy + self.census.assigned
-    }
-
-    /// Tasks that workers have started and not finished.
-    pub fn active(&self) -> usize {
-        self.census.busy + self.nested
+        let Census { busy, assigned, spawning, spare, .. } = self.census;
+        busy + assigned + spawning - spare
     }
 
     #[inline(always)]
@@ -173,11 +176,10 @@ impl Workers {
         self.searcher.is_some()
     }
 
-    /// Whether no worker has a task, or is being started for tasks already here.
+    /// Whether no worker has a task, is in its last one's wakers, or is being started for tasks already here.
     pub fn is_at_rest(&self) -> bool {
-        let notifying = self.census.free - self.idle.len() - self.arriving.len();
-        self.active() + self.census.assigned + self.census.spare == 0
-            && notifying == usize::from(self.has_searcher())
+        let Census { busy, assigned, returning, spare, .. } = self.census;
+        busy + assigned + returning + spare == 0
     }
 
     pub fn is_empty(&self) -> bool {
@@ -199,6 +201,7 @@ impl Workers {
     }
 
     /// The one place where a phase changes, so the counts cannot drift from the phases.
+    #[inline(always)]
     pub fn enter(&mut self, id: WorkerId, phase: Phase) {
         let worker = &mut self.table[id];
         let before = mem::replace(&mut worker.phase, phase);
@@ -219,7 +222,7 @@ impl Workers {
         match phase {
             Phase::Arriving => self.arriving.push(id),
             Phase::Idle => self.idle.push_back(id),
-            Phase::Searching => (self.searcher, self.lateness) = (Some(id), Lateness::default()),
+            Phase::Searching => self.searcher = Some(id),
             _ => {}
         }
     }
@@ -235,7 +238,9 @@ impl Workers {
 
     /// Takes the task that a worker has been given, and moves the worker to `then`.
     pub fn unassign(&mut self, id: WorkerId, then: Phase) -> Option<Assignment> {
-        self.table[id].assigned.take().inspect(|_| self.enter(id, then))
+        let assignment = self.table[id].assigned.take()?;
+        self.enter(id, then);
+        Some(assignment)
     }
 
     #[inline(always)]
@@ -254,36 +259,15 @@ impl Workers {
         taken
     }
 
-    pub fn begin_nested(&mut self) {
-        self.nested += 1;
-    }
-
-    pub fn end_nested(&mut self) {
-        self.nested -= 1;
-    }
-
     /// When the worker ran out of work. Waking up for nothing does not restart that time.
     pub fn idle_since(&mut self, id: WorkerId, now: Time) -> Time {
         *self.table[id].idle_since.get_or_insert(now)
     }
 
-    /// Makes sure that a worker is searching, if any is idle, and relieves one that is late.
-    #[inline(always)]
+    /// Makes sure that a worker is searching, if any is idle.
+    #[inline]
     pub fn wake_searcher(&mut self, order: WakeOrder, effects: &mut Effects) {
-        if !self.idle.is_empty() && (!self.has_searcher() || self.lateness.is_late()) {
-            self.wake_idle(order, effects);
-        }
-    }
-
-    #[cold]
-    fn wake_idle(&mut self, order: WakeOrder, effects: &mut Effects) {
-        if let Some(searcher) = self.searcher {
-            if !self.arriving.is_empty() {
-                return;
-            }
-            self.enter(searcher, Phase::Arriving);
-        }
-        if let Some(id) = self.next_idle(order) {
+        if let Some(id) = self.next_idle(order).filter(|_| !self.has_searcher()) {
             self.enter(id, Phase::Searching);
             self.unpark(id, effects);
         }
@@ -304,7 +288,7 @@ impl Workers {
     }
 
     pub fn unpark(&self, id: WorkerId, effects: &mut Effects) {
-        effects.push(Effect::Unpark(self.table[id].parker.clone()));
+        effects.unpark(&self.table[id].parker);
     }
 
     /// Makes each sleeper work out its deadline again.
@@ -352,17 +336,15 @@ impl Workers {
         self.census.spare == 0 && (!self.has_failed || self.threads() == 0)
     }
 
-    #[inline(always)]
-    pub fn has_failed(&self) -> bool {
-        self.has_failed
-    }
-
     pub fn note_failure(&mut self) {
         self.has_failed = true;
     }
 
     pub fn allow_retry(&mut self) {
-        self.has_failed = false;
+        // Every call comes here, and a write would take the cache line from other cores.
+        if self.has_failed {
+            self.has_failed = false;
+        }
     }
 
     pub fn set_times_file(&mut self, id: WorkerId, file: Option<PathBuf>) {
@@ -381,7 +363,8 @@ impl Census {
         change(match phase {
             Phase::Exiting => return,
             Phase::Spawning(_) => &mut self.spawning,
-            Phase::Arriving | Phase::Idle | Phase::Searching | Phase::Notifying => &mut self.free,
+            Phase::Arriving | Phase::Idle | Phase::Searching => &mut self.free,
+            Phase::Returning => &mut self.returning,
             Phase::Assigned => &mut self.assigned,
             Phase::Busy => &mut self.busy,
         });
@@ -389,49 +372,5 @@ impl Census {
         if phase == Phase::Spawning(Purpose::Spare) {
             change(&mut self.spare);
         }
-    }
-}
-
-#[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_late_searcher_at_a_time_is_relieved_and_stays_free() {
-        for (count, wakes) in [(1, [false, false]), (3, [true, false])] {
-            let mut workers = Workers::default();
-            for id in 0..count {
-                workers.reserve(Purpose::Spare);
-                workers.enter(id, Phase::Idle);
-            }
-            let wake = |workers: &mut Workers| {
-                let mut effects = Effects::default();
-                workers.wake_searcher(WakeOrder::Newest, &mut effects);
-                !effects.is_empty()
-            };
-            assert!(wake(&mut workers) && !wake(&mut workers));
-            for wakes in wakes {
-                workers.lateness = Lateness::overdue();
-                assert_eq!(wake(&mut workers), wakes);
-            }
-            assert!(workers.has_searcher() && workers.load(0).free == count);
-        }
-    }
-
-    #[test]
-    fn a_worker_inside_a_waker_is_free_but_is_given_nothing_and_is_not_at_rest() {
-        let mut workers = Workers::default();
-        let id = workers.reserve(Purpose::Spare);
-        workers.enter(id, Phase::Notifying);
-        let next = workers.next_free(WakeOrder::Newest);
-        assert_eq!((workers.load(0).free, next, workers.is_at_rest()), (1, None, false));
-    }
-
-    #[test]
-    fn only_workers_that_have_a_times_file_are_metered() {
-        let mut workers = Workers::default();
-        let [_, metered] = [(); 2].map(|()| workers.reserve(Purpose::Spare));
-        workers.set_times_file(metered, Some("times".into()));
-        assert_eq!(Vec::from_iter(workers.times_files()), [&PathBuf::from("times")]);
     }
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::in_order::InOrder;
 use super::task_set::{Numbered, TaskSet};
-use crate::base::clock::{Clock, Time};
-use crate::base::error::{ErrorKind, TaskError};
-use crate::engine::admit::WhenFull;
+use crate::engine::overflow::WhenFull;
+use crate::error::{ErrorKind, TaskError};
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{TaskHandle, cancel_all};
 use crate::task::label::Kind;
+use crate::time::clock::{Clock, Time};
 
 impl PoolHandle {
     /// Runs every closure, waiting for room whatever the policy, and gives the results in order.

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use crate::base::clock::{Clock, Time};
-use crate::base::context;
-use crate::base::error::TaskError;
-use crate::base::event::{self, Watch};
-use crate::base::sync::MODELLED;
+use crate::context::role;
+use crate::error::TaskError;
+use crate::event::{self, Watch};
+use crate::sync::MODELLED;
 use crate::task::handle::{TaskHandle, cancel_all};
 use crate::task::joiner::{Group, Joiner, Member};
+use crate::time::clock::{Clock, Time};
 
 /// The longest that a result is held back in order to be taken together with later ones.
 const GATHER: Duration = Duration::from_millis(2);
@@ -32,7 +32,7 @@ struct First<'a, T> {
 
 impl<T> Group for First<'_, T> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        self.handles[0].header().done.poll_parker(&mut self.watch, waker)
+        self.handles[0].header().ended().poll_parker(&mut self.watch, waker)
     }
 
     fn member_from(&self, number: u64) -> Option<Member<'_>> {
@@ -59,16 +59,16 @@ impl<T> InOrder<T> {
     /// may need every core.
     pub fn wait_for_first(&mut self, deadline: Time) -> bool {
         let Some(first) = self.handles.front() else { return false };
-        let only_waits = !context::any_tasks_depend_on_caller() && !MODELLED;
+        let only_waits = !role::any_tasks_depend_on_caller() && !MODELLED;
         if !first.is_finished() && deadline == Time::NEVER && only_waits {
             // A wake-up for each short task would cost more than the task.
             let (middle, clock) = (&self.handles[self.handles.len() / 2], Clock::default());
-            event::wait_for_any(&[&middle.header().done], &clock, clock.after(GATHER));
+            event::wait_for_any(&[middle.header().ended()], &clock, clock.after(GATHER));
         }
         let mut wait =
             First { handles: &self.handles, number: self.popped, watch: Watch::default() };
         let has_ended = first.is_finished() || self.joiner.wait(&mut wait, deadline);
-        first.header().done.unwatch(&mut wait.watch);
+        first.header().unwatch(&mut wait.watch);
         has_ended
     }
 }

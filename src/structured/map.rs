@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::in_order::InOrder;
 use super::task_set::TaskSet;
-use crate::base::error::{ErrorKind, TaskError};
-use crate::base::token::CancelToken;
-use crate::engine::admit::WhenFull;
+use crate::engine::overflow::WhenFull;
+use crate::error::{ErrorKind, TaskError};
 use crate::policy::window;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::label::Kind;
+use crate::task::token::CancelToken;
 
 impl PoolHandle {
     /// Applies `function` to each item on the pool, and yields the results in order.

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::base::clock::{Clock, Time};
-use crate::base::error::TaskError;
-use crate::base::event;
-use crate::base::lock::Mutex;
+use crate::error::TaskError;
+use crate::event;
+use crate::sync::Mutex;
 use crate::task::handle::{TaskHandle, cancel_all};
 use crate::task::joiner::{Group, Joiner, Member};
+use crate::time::clock::{Clock, Time};
 
 /// Gives the results of many tasks, from any pools, in the order in which they end.
 ///

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::base::locals::{self, Owner};
+use crate::context::locals::{self, Owner};
 
 /// One value for each thread, such as a connection or a buffer. `T` need not be `Send`.
 /// `E` is the error of an initialiser that [can fail](Self::try_new).

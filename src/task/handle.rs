@@ -10,8 +10,7 @@ use std::time::Duration;
 use super::cell::{AnyCell, Header, Interest, Yields};
 use super::home::{self, Cancel, Home, TaskRef};
 use super::joiner::{self, Member};
-use crate::base::error::TaskError;
-use crate::base::event::Watch;
+use crate::error::TaskError;
 
 pub(crate) const TAKEN: &str = "the task's result has already been taken";
 
@@ -30,7 +29,7 @@ pub(crate) const TAKEN: &str = "the task's result has already been taken";
 pub struct TaskHandle<T> {
     cell: Arc<dyn Yields<T>>,
     home: Arc<dyn Home>,
-    watch: Watch,
+
     on_drop: OnDrop,
 }
 
@@ -47,7 +46,7 @@ pub(crate) enum OnDrop {
 impl<T> TaskHandle<T> {
     #[inline]
     pub(crate) fn new(cell: Arc<dyn Yields<T>>, home: Arc<dyn Home>) -> Self {
-        Self { cell, home, watch: Watch::default(), on_drop: OnDrop::Detach }
+        Self { cell, home, on_drop: OnDrop::Detach }
     }
 
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
@@ -86,12 +85,12 @@ impl<T> TaskHandle<T> {
     /// Waits up to `timeout` for the task to end, and returns whether it has.
     /// A timeout leaves the task alone, and unlike `join` this never runs it.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
-        self.header().done.wait_for(timeout)
+        self.is_finished() || self.header().ended().wait_for(timeout)
     }
 
     /// Whether [`join`](Self::join) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.header().done.is_set()
+        self.header().is_done()
     }
 
     /// Keeps the task from starting or, if it is running, raises its [interrupt](crate::interrupt).
@@ -144,7 +143,7 @@ impl<T> TaskHandle<T> {
 
     /// As `Future::poll`, but leaves the outcome where it is.
     pub(crate) fn poll_finished(&mut self, waker: &Waker) -> Poll<()> {
-        self.cell.header().done.poll(&mut self.watch, waker)
+        self.header().poll(waker)
     }
 
     pub(crate) fn header(&self) -> &Header {
@@ -182,7 +181,7 @@ impl<T> Drop for TaskHandle<T> {
         if self.on_drop == OnDrop::Nothing {
             return;
         }
-        self.cell.header().done.unwatch(&mut self.watch);
+        self.header().forget_waker();
         if self.on_drop == OnDrop::Cancel {
             self.cancel();
         }
@@ -224,5 +223,5 @@ impl fmt::Debug for Canceller {
 }
 
 fn describe(type_name: &str, task: &Header, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    f.debug_struct(type_name).field("finished", &task.done.is_set()).finish()
+    f.debug_struct(type_name).field("finished", &task.is_done()).finish()
 }

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::cell::{AnyCell, Header, Interest, Place};
-use super::record::Task;
-use crate::base::clock::{Clock, Time};
-use crate::base::contain::Payload;
-use crate::base::context::PoolId;
-use crate::base::error::TaskError;
-use crate::base::event::Event;
+use super::job::Custody;
+use crate::context::contain::Payload;
+use crate::context::role::PoolId;
+use crate::error::TaskError;
+use crate::event::Event;
+use crate::time::clock::{Clock, Time};
 
 /// What a cancellation achieved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,14 +34,14 @@ pub(crate) enum Help {
     /// The task is a timer. Offer again at this time.
     NotBefore(Time),
     /// Offer again when the event is set.
-    Held(Hold, Arc<Event>),
+    Obstructed(Obstacle, Arc<Event>),
     /// The task is a dependant. Offer to its unfinished inputs, and to it again when the event is set.
     Blocked(Vec<TaskRef>, Arc<Event>),
 }
 
-/// What holds a task back.
+/// What keeps a joiner from running a task.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Hold {
+pub(crate) enum Obstacle {
     Lane,
     Key,
     Inputs,
@@ -61,17 +61,17 @@ pub(crate) trait Home: Send + Sync {
     /// Cancels the task if it has not started, and returns whether it did.
     fn prevent(&self, task: &Header) -> bool;
 
+    /// Raises the task's interrupt if it is running, and returns whether it is.
+    fn interrupt(&self, task: &Header) -> bool;
+
     /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
     fn help(&self, task: &Header) -> Help;
 
-    /// Takes a `Job`'s task to `place`, unless it has been cancelled.
-    fn claim_job(&self, task: &Header, place: Place) -> Option<Task>;
+    /// Runs a `Job`'s task and resolves its handle, unless it has been cancelled.
+    fn run_job(&self, job: Custody);
 
-    /// Runs a task that has left the pool, and resolves its handle.
-    fn run_job(&self, task: Task);
-
-    /// Drops a task unrun, and resolves its handle with `error`.
-    fn abandon(&self, task: Task, error: TaskError);
+    /// Drops a `Job`'s task and resolves its handle with `error`, unless it has been cancelled.
+    fn drop_job(&self, job: Custody, error: TaskError);
 
     /// Takes a panic that no handle will collect.
     fn report_panic(&self, name: Option<&str>, payload: Payload);
@@ -94,12 +94,7 @@ pub(crate) fn cancel(task: &Header, home: &dyn Home) -> Cancel {
 
 /// Raises the task's interrupt, if it is running.
 pub(crate) fn interrupt(task: &Header, home: &dyn Home) -> Cancel {
-    if task.place() == Place::Started && !task.done.is_set() {
-        home.id().call_back(|| task.interrupt().set());
-        Cancel::Requested
-    } else {
-        Cancel::TooLate
-    }
+    if !task.is_done() && home.interrupt(task) { Cancel::Requested } else { Cancel::TooLate }
 }
 
 /// Gives up a task's outcome, now or when it comes. A panic goes to `home`.

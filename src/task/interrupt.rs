@@ -26,17 +26,17 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 use std::{fmt, io, mem};
 
-use super::surroundings::{self, Surroundings};
-use crate::base::clock::Clock;
-use crate::base::contain::{contain, dispose};
-use crate::base::event::{self, Event, Watch};
-use crate::base::lock::Mutex;
-use crate::base::sync::thread;
+use super::frame::{self, Interrupt};
+use crate::context::contain::{contain, dispose};
+use crate::event::{self, Event, Watch};
+use crate::sync::Mutex;
+use crate::sync::thread;
+use crate::time::clock::Clock;
 
 /// Whether the current task has been asked to stop.
 #[inline]
 pub fn requested() -> bool {
-    surroundings::interrupted()
+    frame::is_interrupted()
 }
 
 /// [`requested`], for use with `?`.
@@ -54,10 +54,8 @@ pub fn check() -> Result<(), Interrupted> {
 ///
 /// [`Interrupted`] if the request came before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
-    let (surroundings, never, clock) =
-        (Surroundings::current(), Event::default(), Clock::of_thread());
-    let sources = surroundings.sources().map(|source| source.unwrap_or(&never));
-    event::wait_for_any(&sources, &clock, clock.after(duration));
+    let (interrupt, clock) = (frame::current_interrupt().unwrap_or_default(), Clock::of_thread());
+    event::wait_for_any(&[interrupt.event()], &clock, clock.after(duration));
     check()
 }
 
@@ -85,14 +83,11 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
     let state = Mutex::new(State::Armed(Box::new(callback)));
     let callback = Arc::new(Callback { state, returned: Event::default() });
     let waker = Waker::from(callback.clone());
-    let mut guard =
-        Guard { callback, surroundings: Surroundings::current(), watches: Default::default() };
-    for (source, watch) in guard.surroundings.sources().into_iter().zip(&mut guard.watches) {
-        if source.is_some_and(|source| source.poll(watch, &waker).is_ready()) {
-            waker.wake_by_ref();
-        }
+    let (interrupt, mut watch) = (frame::current_interrupt().unwrap_or_default(), Watch::default());
+    if interrupt.event().poll(&mut watch, &waker).is_ready() {
+        waker.wake();
     }
-    guard
+    Guard { callback, interrupt, watch }
 }
 
 /// Keeps an [`on_request`] callback armed.
@@ -101,8 +96,8 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
 #[must_use = "dropping the guard disarms the callback"]
 pub struct Guard {
     callback: Arc<Callback>,
-    surroundings: Surroundings,
-    watches: [Watch; 3],
+    interrupt: Arc<Interrupt>,
+    watch: Watch,
 }
 
 struct Callback {
@@ -132,9 +127,7 @@ impl Wake for Callback {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        for (source, watch) in self.surroundings.sources().into_iter().zip(&mut self.watches) {
-            source.inspect(|source| source.unwatch(watch));
-        }
+        self.interrupt.event().unwatch(&mut self.watch);
         let state = mem::replace(&mut *self.callback.state.lock(), State::Disarmed);
         match state {
             State::CalledOn(caller) if caller != thread::current().id() => {

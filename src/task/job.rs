@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use super::cell::{AnyCell, Place};
+use super::cell::AnyCell;
 use super::home::Home;
 use super::label::Name;
 use super::record::Task;
-use crate::base::error::ErrorKind;
+use crate::error::ErrorKind;
 
 /// An unstarted task, handed out by [`shutdown_now`](crate::PoolHandle::shutdown_now) or to
 /// [`on_discard`](crate::Builder::on_discard).
@@ -29,7 +29,7 @@ use crate::base::error::ErrorKind;
 /// ```
 pub struct Job {
     /// The mutex only makes the closure `Sync`.
-    held: Option<Mutex<Held>>,
+    custody: Option<Mutex<Custody>>,
     name: Option<Name>,
     priority: i32,
     if_dropped: ErrorKind,
@@ -37,7 +37,7 @@ pub struct Job {
 }
 
 /// Where a job's task is.
-pub(crate) enum Held {
+pub(crate) enum Custody {
     Here(Task),
     /// It has a handle, which can cancel it there.
     ByPool(Arc<dyn AnyCell>),
@@ -45,21 +45,21 @@ pub(crate) enum Held {
 
 impl Job {
     pub(crate) fn new(
-        held: Held,
+        custody: Custody,
         name: Option<Name>,
         priority: i32,
         if_dropped: ErrorKind,
         home: Arc<dyn Home>,
     ) -> Self {
-        Self { held: Some(Mutex::new(held)), name, priority, if_dropped, home }
+        Self { custody: Some(Mutex::new(custody)), name, priority, if_dropped, home }
     }
 
     /// Runs the task on this thread, unless it has been cancelled.
     ///
     /// A panic goes to the task's handle or to `on_panic`, not to the caller.
     pub fn run(mut self) {
-        if let Some(task) = self.claim(Place::Started) {
-            self.home.run_job(task);
+        if let Some(custody) = self.claim() {
+            self.home.run_job(custody);
         }
     }
 
@@ -73,18 +73,15 @@ impl Job {
         self.priority
     }
 
-    fn claim(&mut self, place: Place) -> Option<Task> {
-        match self.held.take()?.into_inner().ok()? {
-            Held::Here(task) => Some(task),
-            Held::ByPool(cell) => self.home.claim_job(cell.header(), place),
-        }
+    fn claim(&mut self) -> Option<Custody> {
+        self.custody.take()?.into_inner().ok()
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if let Some(task) = self.claim(Place::InHand) {
-            self.home.abandon(task, self.if_dropped.into());
+        if let Some(custody) = self.claim() {
+            self.home.drop_job(custody, self.if_dropped.into());
         }
     }
 }

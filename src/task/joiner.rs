@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::task::{Poll, Waker};
 
 use super::cell::Header;
-use super::held::HeldBack;
-use super::home::{Help, Hold, Home, TaskRef};
-use crate::base::clock::{Clock, Time};
-use crate::base::context;
-use crate::base::event::{self, Event, Watch};
-use crate::base::sync::thread::{self, ThreadId};
+use super::home::{Help, Home, Obstacle, TaskRef};
+use super::obstacles::Obstructed;
+use crate::context::role;
+use crate::event::{self, Event, Watch};
+use crate::sync::thread::{self, ThreadId};
+use crate::time::clock::{Clock, Time};
 
 /// Tasks that a thread waits for together. Each has a number, and later ones have higher numbers.
 pub(crate) trait Group {
@@ -38,9 +38,9 @@ pub(crate) struct Joiner {
     timers: BTreeMap<(Time, u64), Awaited>,
     arrivals: u64,
     /// Those that a limit, a pause or an input holds back.
-    held: HeldBack<Awaited>,
+    obstructed: Obstructed<Awaited>,
     /// Those to offer again now, with what held them all.
-    retries: Option<(Hold, VecDeque<Awaited>)>,
+    retries: Option<(Obstacle, VecDeque<Awaited>)>,
 }
 
 /// A task that the wait depends on.
@@ -72,12 +72,12 @@ impl Joiner {
     /// Runs members, or else sleeps, until the group is ready. Returns `false` if `deadline` comes first.
     pub fn wait(&mut self, group: &mut impl Group, deadline: Time) -> bool {
         let clock = Clock::of_thread();
-        let helps = context::any_tasks_depend_on_caller();
+        let helps = role::any_tasks_depend_on_caller();
         if helps && self.thread != Some(thread::current().id()) {
             *self = Self { thread: Some(thread::current().id()), ..Self::default() };
         }
         let (parker, waker) = event::parker();
-        self.held.wake_with(&waker);
+        self.obstructed.wake_with(&waker);
         while group.poll(&waker).is_pending() {
             if clock.has_passed(deadline) {
                 return false;
@@ -93,14 +93,17 @@ impl Joiner {
     fn help_one(&mut self, group: &impl Group) -> Next {
         loop {
             let retry = self.next_retry();
-            let was_held = self.retries.as_ref().filter(|_| retry.is_some()).map(|it| it.0);
+            let last_obstacle = self.retries.as_ref().filter(|_| retry.is_some()).map(|it| it.0);
             let awaited = retry.or_else(|| self.due_timer(group));
             let Some(awaited) = awaited.or_else(|| self.newcomer(group)) else { break };
             let Some((task, home)) = awaited.find(group) else { continue };
             match home.help(task) {
                 Help::Ran => return Next::Poll,
                 Help::RanAnother => {
-                    self.retries.get_or_insert((Hold::Key, VecDeque::new())).1.push_front(awaited);
+                    self.retries
+                        .get_or_insert((Obstacle::Key, VecDeque::new()))
+                        .1
+                        .push_front(awaited);
                     return Next::Poll;
                 }
                 Help::NotNeeded => {}
@@ -108,18 +111,18 @@ impl Joiner {
                     self.arrivals += 1;
                     self.timers.insert((due, self.arrivals), awaited);
                 }
-                Help::Held(hold, event) => {
+                Help::Obstructed(obstacle, event) => {
                     // What still holds the first holds the others too, so they need not ask.
-                    let others = self.retries.take_if(|_| was_held == Some(hold));
+                    let others = self.retries.take_if(|_| last_obstacle == Some(obstacle));
                     let mut tasks = others.map_or(VecDeque::new(), |(_, tasks)| tasks);
                     tasks.push_front(awaited);
-                    self.held.add(hold, event, tasks);
+                    self.obstructed.add(obstacle, event, tasks);
                 }
                 // It has been reached by another path.
-                Help::Blocked(_, event) if self.held.waits_for(&event) => {}
+                Help::Blocked(_, event) if self.obstructed.waits_for(&event) => {}
                 Help::Blocked(inputs, event) => {
                     self.inputs.extend(inputs);
-                    self.held.add(Hold::Inputs, event, [awaited].into());
+                    self.obstructed.add(Obstacle::Inputs, event, [awaited].into());
                 }
             }
         }
@@ -140,7 +143,7 @@ impl Joiner {
                 return Some(awaited);
             }
             self.retries = None;
-            self.retries = Some(self.held.take_released()?);
+            self.retries = Some(self.obstructed.take_released()?);
         }
     }
 
@@ -154,8 +157,8 @@ impl Joiner {
 
 /// Blocks until `task` has ended, and runs it if that falls to this thread.
 pub(crate) fn join(task: &Header, home: &dyn Home) {
-    match context::any_tasks_depend_on_caller().then(|| home.help(task)) {
-        None | Some(Help::Ran | Help::NotNeeded) => task.done.wait(),
+    match role::any_tasks_depend_on_caller().then(|| home.help(task)) {
+        None | Some(Help::Ran | Help::NotNeeded) => task.wait(),
         Some(_) => {
             let mut alone = Alone { task, home, watch: Watch::default() };
             Joiner::default().wait(&mut alone, Time::NEVER);
@@ -169,7 +172,7 @@ pub(crate) fn join_until(task: &Header, home: &dyn Home, event: &Event) {
     let mut either = Either { alone, event, watch: Watch::default() };
     Joiner::default().wait(&mut either, Time::NEVER);
     event.unwatch(&mut either.watch);
-    task.done.unwatch(&mut either.alone.watch);
+    task.unwatch(&mut either.alone.watch);
 }
 
 struct Either<'a> {
@@ -199,7 +202,7 @@ struct Alone<'a> {
 
 impl Group for Alone<'_> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        self.task.done.poll_parker(&mut self.watch, waker)
+        self.task.ended().poll_parker(&mut self.watch, waker)
     }
 
     fn member_from(&self, number: u64) -> Option<Member<'_>> {

@@ -6,9 +6,9 @@ use std::time::Duration;
 use std::{fmt, str};
 
 use super::route::Route;
-use crate::base::clock::Time;
-use crate::base::span::Span;
-use crate::base::token::CancelToken;
+use crate::bridges::span::Span;
+use crate::task::token::CancelToken;
+use crate::time::clock::Time;
 
 /// The call that made a task.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,7 +47,7 @@ pub(crate) struct Label {
     pub expiry: Option<Time>,
     /// With timings on: the call that submitted it.
     pub location: Option<&'static Location<'static>>,
-    pub name: Option<Name>,
+    pub name: Option<String>,
     pub span: Option<Span>,
 }
 

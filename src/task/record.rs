@@ -36,10 +36,11 @@ use std::time::Duration;
 
 use super::cell::{AnyCell, Header, Place};
 use super::label::{AtShutdown, Class, Kind, Label, Name};
+use super::route::FlowId;
 use super::work::{Ran, Tracking, Work};
-use crate::base::clock::Time;
-use crate::base::error::TaskError;
-use crate::base::span::Span;
+use crate::bridges::span::Span;
+use crate::error::TaskError;
+use crate::time::clock::Time;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
@@ -153,7 +154,7 @@ static SPENT: Vtable = Vtable {
 #[repr(align(4))]
 struct Vtable {
     words: usize,
-    run: unsafe fn(*const Word, &mut Ran, &Record),
+    run: unsafe fn(*const Word, &mut Ran<'static>, &Record),
     /// For work that has a cell.
     cell: Option<CellVtable>,
     abandon: unsafe fn(*const Word, TaskError),
@@ -185,12 +186,15 @@ unsafe fn borrow<'r, W>(work: *const Word) -> &'r W {
 impl Vtable {
     const fn of<'a, W: Work<'a>>(type_id: Option<fn() -> TypeId>) -> Self {
         // SAFETY: each entry's caller upholds the contract of `read` or `borrow`. The transmute
-        // changes only a lifetime, which invariant 6 allows.
+        // and the cast change only a lifetime, which invariant 6 allows.
         unsafe {
             type Short<'a> = Option<Arc<dyn AnyCell + 'a>>;
             Self {
                 words: if is_inline::<W>() { words_of::<W>() } else { 1 },
-                run: |work, ran, record| read::<W>(work).run(ran, || record.name().cloned()),
+                run: |work, ran, record| {
+                    let ran = &mut *ptr::from_mut(ran).cast::<Ran<'a>>();
+                    read::<W>(work).run(ran, || record.name().cloned());
+                },
                 cell: if W::HAS_CELL {
                     Some(CellVtable {
                         header: |work| {
@@ -241,6 +245,16 @@ impl<W> Storable<W> {
         Self::with(work, const { &Vtable::of::<W>(None) })
     }
 
+    /// The work's cell, if it has one.
+    pub fn cell(&self) -> Option<CellRef> {
+        let work = match &self.work {
+            Stored::Inline(work) => ptr::from_ref(work).cast(),
+            Stored::Boxed(work) => ptr::from_ref(work).cast(),
+        };
+        // SAFETY: this is what a record would hold, and `borrow` needs it aligned only as itself.
+        unsafe { (self.vtable.cell.as_ref()?.clone)(work) }
+    }
+
     #[inline(always)]
     fn with(work: W, vtable: &'static Vtable) -> Self {
         let work =
@@ -249,7 +263,7 @@ impl<W> Storable<W> {
     }
 }
 
-/// A record that is about to be written. Writing takes the name and span out of its label.
+/// A record that is about to be written. Writing takes the span out of its label.
 pub(crate) struct Draft<'a, W> {
     label: Option<(&'a mut Label, u8)>,
     work: Storable<W>,
@@ -257,8 +271,8 @@ pub(crate) struct Draft<'a, W> {
 
 impl<'a, W: Tracking> Draft<'a, W> {
     #[inline(always)]
-    pub fn new(label: Option<&'a mut Label>, work: Storable<W>) -> Self {
-        Self { label: label.and_then(|label| fields_of(label).map(|fields| (label, fields))), work }
+    pub fn new(label: &'a mut Label, work: Storable<W>) -> Self {
+        Self { label: fields_of(label).map(|fields| (label, fields)), work }
     }
 
     #[inline(always)]
@@ -306,7 +320,7 @@ impl<'a, W: Tracking> Draft<'a, W> {
                 SINCE.write(record, fields, || label.since);
                 EXPIRY.write(record, fields, || label.expiry);
                 LOCATION.write(record, fields, || label.location);
-                NAME.write(record, fields, || label.name.take());
+                NAME.write(record, fields, || label.name.as_deref().map(Name::new));
                 SPAN.write(record, fields, || Some(label.span.take()));
             }
         }
@@ -437,12 +451,6 @@ impl Record {
         unsafe { is_labelled(self.0.as_ptr()) }.then_some(StoredLabel(self))
     }
 
-    /// Whether it has neither label nor cell.
-    #[inline(always)]
-    pub fn is_bare(&self) -> bool {
-        self.label().is_none() && self.vtable().cell.is_none()
-    }
-
     #[inline(always)]
     pub fn class(&self) -> Class {
         self.label().map_or(Class::default(), StoredLabel::class)
@@ -478,13 +486,24 @@ impl Record {
     /// As [`Header::move_to`], if there is a cell.
     #[inline(always)]
     pub fn move_to(&self, place: Place) {
-        self.header().inspect(|header| header.move_to(place));
+        if let Some(header) = self.header() {
+            header.move_to(place);
+        }
     }
 
     /// As [`Header::file_under`], if there is a cell.
     #[inline(always)]
-    pub fn file_under(&self, place: Place, key: u64) {
-        self.header().inspect(|header| header.file_under(place, key));
+    pub fn file_under(&self, place: Place, index: u64) {
+        if let Some(header) = self.header() {
+            header.file_under(place, index);
+        }
+    }
+
+    /// As [`Header::set_flow`], if there is a cell.
+    pub fn set_flow(&self, flow: FlowId) {
+        if let Some(header) = self.header() {
+            header.set_flow(flow);
+        }
     }
 }
 
@@ -529,7 +548,7 @@ impl Task {
     }
 
     #[inline]
-    pub fn new<W: Tracking>(label: Option<&mut Label>, work: Storable<W>) -> Self {
+    pub fn new<W: Tracking>(label: &mut Label, work: Storable<W>) -> Self {
         let draft = Draft::new(label, work);
         let (words, mut task) = (draft.words(), Self::blank(draft.words()));
         // SAFETY: there is room for the record, and any bytes make a valid `Word`.
@@ -573,7 +592,7 @@ impl Task {
 
     /// Makes whichever times the label has count from `due`.
     #[inline]
-    pub fn set_due(&mut self, due: impl Fn() -> Time, start_within: Option<Duration>) {
+    pub fn set_due(&mut self, mut due: impl FnMut() -> Time, start_within: Option<Duration>) {
         if let Some(since) = self.field_mut(SINCE) {
             *since = due();
         }
@@ -592,7 +611,7 @@ impl Task {
 
     /// As [`Work::run`]. Later calls do nothing.
     #[inline(always)]
-    pub fn run(&mut self, ran: &mut Ran) {
+    pub fn run(&mut self, ran: &mut Ran<'static>) {
         // SAFETY: `spend` gives the work away once.
         unsafe { (self.spend().run)(self.work(), ran, self) }
     }

@@ -1,8 +1,8 @@
 //! Every shape of record, through every way in and out.
 
 use super::*;
-use crate::base::error::ErrorKind;
-use crate::task::cell::{Cell, Interest, Yields};
+use crate::error::ErrorKind;
+use crate::task::cell::{Interest, Promise, Yields};
 use crate::task::label::Kind;
 use crate::task::work::{Plain, Tracked};
 
@@ -17,13 +17,13 @@ fn label(shape: u32) -> Label {
         since: has(1).then_some(Time::ZERO),
         expiry: has(2).then_some(Time::LONG_AGO),
         location: has(3).then(Location::caller),
-        name: has(4).then(|| Name::new(&"n".repeat(if has(5) { 99 } else { 3 }))),
+        name: has(4).then(|| "n".repeat(if has(5) { 99 } else { 3 })),
         ..Label::default()
     }
 }
 
 fn plain(label: &mut Label, closure: impl FnOnce() + Send + 'static) -> Task {
-    Task::new(Some(label), Storable::new(Plain(closure)))
+    Task::new(label, Storable::new(Plain(closure)))
 }
 
 /// Tasks of no size, odd sizes, too large, and over-aligned. All but the first hold `token`.
@@ -47,9 +47,9 @@ fn tasks(shape: u32, token: &Arc<()>) -> [Task; 5] {
 }
 
 fn run(task: &mut Task) {
-    let mut ran = Ran::Returned;
+    let mut ran = Ran::default();
     task.run(&mut ran);
-    assert!(ran.leaves_nothing());
+    assert!(ran.payload.is_none());
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn labels_survive_and_captures_drop_once_on_every_way_out() {
             );
             let Label { class, since, expiry, location, name, .. } = &expected;
             assert_eq!(found, (*class, *since, *expiry, location.is_some()));
-            assert_eq!(task.name().map(Name::as_str), name.as_ref().map(Name::as_str));
+            assert_eq!(task.name().map(Name::as_str), name.as_deref());
             way(task);
         }
         drop(chunk);
@@ -83,10 +83,9 @@ fn labels_survive_and_captures_drop_once_on_every_way_out() {
 
 #[test]
 fn a_long_name_is_dropped_once() {
-    let text = Arc::<str>::from("name");
-    let mut label = Label { name: Some(Name::Long(text.clone())), ..Label::default() };
-    let mut task = plain(&mut label, || ());
-    assert_eq!((label.name.is_none(), Arc::strong_count(&text)), (true, 2));
+    let mut task = plain(&mut label(0b11_0000), || ());
+    let Some(Name::Long(text)) = task.name().cloned() else { panic!("the name is short") };
+    assert_eq!(Arc::strong_count(&text), 2);
     run(&mut task);
     drop(task);
     assert_eq!(Arc::strong_count(&text), 1);
@@ -101,11 +100,12 @@ fn a_plain_task_takes_one_word_more_than_its_closure() {
 fn only_the_offset_of_a_record_with_a_cell_removes_anything() {
     let mut chunk = Chunk::with_capacity(64);
     let cells = [0, 1, 2, 3].map(|number: u64| {
-        chunk.push(Draft::new(None, Storable::new(Plain(|| ()))));
-        let cell = Cell::new(0, Interest::Wanted);
-        let work = Tracked { closure: move || number, cell: cell.clone() };
+        chunk.push(Draft::new(&mut Label::default(), Storable::new(Plain(|| ()))));
+        let promise = Promise::new(0, Interest::Wanted, None);
+        let cell = promise.cell().clone();
+        let work = Tracked { closure: move || number, promise };
         let offset = chunk.next_offset();
-        chunk.push(Draft::new(Some(&mut label(2)), Storable::new(work)));
+        chunk.push(Draft::new(&mut label(2), Storable::new(work)));
         (offset, cell)
     });
     (0..2).for_each(|_| chunk.pop_into(&mut Task::default()));

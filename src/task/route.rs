@@ -1,12 +1,35 @@
-//! The lane and key that a submission names.
+//! The lane and key that a submission names, and the flow that they come to.
 
 use std::any::Any;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::base::contain::{Contained, contain};
-use crate::base::flow::LaneId;
+use crate::context::contain::{Contained, contain};
+
+/// A lane's place in its pool's table.
+pub(crate) type LaneId = u32;
+
+/// Names a *flow*: one key of a lane, or the whole of a lane that has no keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FlowId {
+    pub lane: LaneId,
+    pub key: u32,
+}
+
+impl FlowId {
+    /// Where tasks go that name no lane.
+    pub const OWN: Self = Self { lane: 0, key: 0 };
+
+    #[inline]
+    pub fn to_bits(self) -> u64 {
+        u64::from(self.lane) << 32 | u64::from(self.key)
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Self { lane: (bits >> 32) as u32, key: bits as u32 }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
@@ -46,7 +69,7 @@ impl fmt::Debug for LaneLink {
 /// A key of any type. It is hashed beforehand, and neither comparing nor dropping it can unwind.
 #[derive(Clone)]
 pub(crate) struct Key {
-    hash: u64,
+    pub hash: u64,
     value: Value,
 }
 
@@ -69,7 +92,6 @@ fn as_number(key: &dyn Any) -> Option<u64> {
 
 trait AnyKey: Send + Sync {
     fn as_any(&self) -> &dyn Any;
-
     fn equals(&self, other: &dyn Any) -> bool;
 }
 
@@ -94,6 +116,12 @@ impl Key {
         };
         Self { hash, value }
     }
+
+    /// Whether dropping it may run user code.
+    #[inline]
+    pub fn has_destructor(&self) -> bool {
+        matches!(self.value, Value::Other(_))
+    }
 }
 
 impl PartialEq for Key {
@@ -101,7 +129,7 @@ impl PartialEq for Key {
     fn eq(&self, other: &Self) -> bool {
         match (&self.value, &other.value) {
             (Value::Number(this), Value::Number(that)) => this == that,
-            // A key can always be found again to be removed, whatever its `Eq` says.
+            // A submission finds its own key again, whatever its `Eq` says.
             (Value::Other(this), Value::Other(that)) => {
                 Arc::ptr_eq(this, that) || self.hash == other.hash && this.equals(that.as_any())
             }
@@ -110,37 +138,8 @@ impl PartialEq for Key {
     }
 }
 
-impl Eq for Key {}
-
-impl Hash for Key {
-    #[inline]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_u64(self.hash);
-    }
-}
-
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Key").finish_non_exhaustive()
-    }
-}
-
-/// Hashes a [`Key`] to the hash that it has.
-#[derive(Default)]
-pub(crate) struct KnownHash(u64);
-
-impl Hasher for KnownHash {
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("a key writes one word");
-    }
-
-    #[inline]
-    fn write_u64(&mut self, hash: u64) {
-        self.0 = hash;
     }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::cell::{AnyCell, Cell, Header, Interest};
+use super::cell::{AnyCell, Header, Interest, Promise};
 use super::label::{Name, Options};
-use crate::base::contain::{Payload, catch, contain, dispose};
-use crate::base::error::TaskError;
+use crate::context::contain::{Payload, catch, contain, dispose};
+use crate::error::TaskError;
 
 /// How a task that started came to an end.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Ending {
+    #[default]
     Returned,
     Panicked,
 }
@@ -22,28 +23,15 @@ impl Ending {
 }
 
 /// What running a task leaves to be dealt with.
-pub(crate) enum Ran {
-    Returned,
-    Panicked(Payload),
-    /// The outcome is in the cell, whose `done` is not yet set.
-    Stored(Ending, Interest),
-}
-
-impl Ran {
-    #[inline(always)]
-    pub fn ending(&self) -> Ending {
-        match self {
-            Self::Returned => Ending::Returned,
-            Self::Panicked(_) => Ending::Panicked,
-            Self::Stored(ending, _) => *ending,
-        }
-    }
-
-    /// Whether there is no panic to report and no outcome to drop.
-    #[inline(always)]
-    pub fn leaves_nothing(&self) -> bool {
-        matches!(self, Self::Returned | Self::Stored(Ending::Returned, Interest::Wanted))
-    }
+#[derive(Default)]
+pub(crate) struct Ran<'a> {
+    /// It holds the outcome, and is not yet done.
+    pub cell: Option<Arc<dyn AnyCell + 'a>>,
+    pub ending: Ending,
+    /// Whether nobody wants the outcome in the cell.
+    pub is_unwanted: bool,
+    /// Of a task that has no cell.
+    pub payload: Option<Payload>,
 }
 
 /// Whether work has a cell.
@@ -57,10 +45,10 @@ pub(crate) trait Tracking {
 pub(crate) trait Work<'a>: Tracking + Send + Sized + 'a {
     fn cell(&self) -> Option<Arc<dyn AnyCell + 'a>>;
 
-    /// `ran` is `Returned` to begin with.
-    fn run(self, ran: &mut Ran, name: impl FnOnce() -> Option<Name>);
+    /// `ran` is the default to begin with.
+    fn run(self, ran: &mut Ran<'a>, name: impl FnOnce() -> Option<Name>);
 
-    /// Drops the closure unrun. Stores `error` in the cell, whose `done` is not yet set.
+    /// Drops the closure unrun. Stores `error` in the cell, which is not yet done.
     fn abandon(self, error: TaskError);
 }
 
@@ -82,9 +70,9 @@ impl<'a, F: FnOnce() + Send + 'a> Work<'a> for Plain<F> {
     }
 
     #[inline(always)]
-    fn run(self, ran: &mut Ran, _: impl FnOnce() -> Option<Name>) {
+    fn run(self, ran: &mut Ran<'a>, _: impl FnOnce() -> Option<Name>) {
         if let Err(payload) = catch(self.0) {
-            *ran = Ran::Panicked(payload);
+            (ran.ending, ran.payload) = (Ending::Panicked, Some(payload));
         }
     }
 
@@ -110,13 +98,13 @@ impl<F: FnOnce() -> T + Send, T> Call<T> for F {
 /// A closure whose outcome goes to a cell.
 pub(crate) struct Tracked<F, T> {
     pub closure: F,
-    pub cell: Arc<Cell<T>>,
+    pub promise: Promise<T>,
 }
 
 impl<F, T> Tracked<F, T> {
     #[inline(always)]
     pub fn new(closure: F, options: &Options, interest: Interest) -> Self {
-        Self { closure, cell: Cell::new(options.label.class.priority, interest) }
+        Self { closure, promise: Promise::new(options.label.class.priority, interest, None) }
     }
 }
 
@@ -125,31 +113,32 @@ impl<F, T: Send> Tracking for Tracked<F, T> {
 
     #[inline(always)]
     fn header(&self) -> Option<&Header> {
-        Some(self.cell.header())
+        Some(self.promise.header())
     }
 }
 
 impl<'a, F: Call<T> + 'a, T: Send + 'a> Work<'a> for Tracked<F, T> {
     fn cell(&self) -> Option<Arc<dyn AnyCell + 'a>> {
-        Some(self.cell.clone())
+        Some(self.promise.cell().clone())
     }
 
     #[inline(always)]
-    fn run(self, ran: &mut Ran, name: impl FnOnce() -> Option<Name>) {
-        let Self { closure, cell } = self;
+    fn run(self, ran: &mut Ran<'a>, name: impl FnOnce() -> Option<Name>) {
+        let Self { closure, promise } = self;
         let outcome = catch(|| closure.call());
-        let ending = Ending::of(&outcome);
+        ran.ending = Ending::of(&outcome);
         if let Some(name) = outcome.is_err().then(name).flatten() {
-            cell.header().keep_name(name);
+            promise.header().keep_name(name);
         }
-        let interest = cell.store(outcome.map_err(TaskError::panicked));
-        *ran = Ran::Stored(ending, interest);
+        let (cell, interest) = promise.store(outcome.map_err(TaskError::panicked));
+        ran.cell = Some(cell);
+        ran.is_unwanted = interest == Interest::Unwanted;
     }
 
     fn abandon(self, error: TaskError) {
-        let Self { closure, cell } = self;
+        let Self { closure, promise } = self;
         contain(|| closure.forgo());
-        if cell.store(Err(error)) == Interest::Unwanted {
+        if let (cell, Interest::Unwanted) = promise.store(Err(error)) {
             // It may be all that keeps an input's panic from being reported.
             cell.relinquish(Interest::Unwanted);
         }

@@ -10,7 +10,7 @@ use shuttle::thread;
 
 use super::on_manual_clock;
 use super::whole_pool::{below, explore, one_of, randomise};
-use crate::base::event::Event;
+use crate::event::Event;
 use crate::*;
 
 const MOST_ITEMS: usize = 6;

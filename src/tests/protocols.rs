@@ -8,8 +8,10 @@ use std::time::Duration;
 use loom::cell::UnsafeCell;
 
 use super::on_manual_clock;
-use crate::base::event::Event;
-use crate::base::sync::{AtomicUsize, Ordering::Relaxed, thread};
+use crate::event::Event;
+use crate::sync::{AtomicUsize, Ordering::Relaxed, thread};
+use crate::task::cell::{AnyCell, Interest, Promise, Yields};
+use crate::time::clock::Time;
 use crate::*;
 
 /// `LOOM_MAX_PREEMPTIONS` overrides the bound.
@@ -49,8 +51,7 @@ fn dependent_pair() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
 fn block_on<F: Future + Unpin>(mut future: F) -> F::Output {
     let poll =
         |waker: &Waker| std::pin::Pin::new(&mut future).poll(&mut Context::from_waker(waker));
-    crate::base::event::block_on(&Default::default(), crate::base::clock::Time::NEVER, poll)
-        .unwrap()
+    crate::event::block_on(&Default::default(), Time::NEVER, poll).unwrap()
 }
 
 /// Counts its drops.
@@ -87,16 +88,80 @@ fn wake_up_passes_to_a_successor_before_the_searcher_blocks() {
 }
 
 #[test]
-fn late_searcher_stays_free_when_it_is_relieved() {
+fn wake_up_reaches_a_sleeper_while_the_other_worker_is_in_a_waker() {
+    struct Blocks(Arc<Event>);
+    impl std::task::Wake for Blocks {
+        fn wake(self: Arc<Self>) {
+            self.0.wait();
+        }
+    }
+    model(2, || {
+        let (pool, released) = (prestarted(threads(2)), Arc::new(Event::default()));
+        let (mut awaited, waker) =
+            (pool.run(|| ()), Waker::from(Arc::new(Blocks(released.clone()))));
+        _ = std::pin::Pin::new(&mut awaited).poll(&mut Context::from_waker(&waker));
+        pool.submit(move || released.set()).unwrap().join().unwrap();
+        finish(pool);
+    });
+}
+
+#[test]
+fn two_callers_and_two_workers_contending_for_the_lock_lose_nothing() {
     model(1, || {
-        let pool = prestarted(threads(2));
-        thread::yield_now();
-        let (blocks, frees) = dependent_pair();
-        let blocked = pool.submit(blocks).unwrap();
-        pool.execute(|| ()).unwrap();
-        pool.execute(frees).unwrap();
-        assert!(pool.stats().queued <= 1);
-        blocked.join().unwrap();
+        let pool = prestarted(threads(2).queue_capacity(0));
+        let handle = pool.handle();
+        let other = thread::spawn(move || block_on(handle.try_run(|| 1)).unwrap());
+        assert_eq!((block_on(pool.try_run(|| 2)).unwrap(), other.join().unwrap()), (2, 1));
+        assert_eq!((pool.stats().completed, pool.stats().active), (2, 0));
+        finish(pool);
+    });
+}
+
+#[test]
+fn cell_wakes_the_latest_waker_however_it_races_with_the_end() {
+    model(4, || {
+        let promise = Promise::new(0, Interest::Wanted, Some(Waker::noop().clone()));
+        let cell = promise.cell().clone();
+        let runner = thread::spawn(move || end(promise, 7));
+        let poll = |waker: &Waker| cell.header().poll(waker);
+        crate::event::block_on(&Default::default(), Time::NEVER, poll).unwrap();
+        assert_eq!(cell.take().unwrap().unwrap(), 7);
+        runner.join().unwrap();
+    });
+}
+
+#[test]
+fn cell_gives_its_value_to_one_taker_and_its_end_to_every_watcher() {
+    model(3, || {
+        let promise = Promise::new(0, Interest::Wanted, None);
+        let watchers = [(); 2].map(|()| {
+            let cell = promise.cell().clone();
+            thread::spawn(move || (cell.header().wait(), cell.take().is_some()).1)
+        });
+        end(promise, 7);
+        assert_eq!(watchers.map(|it| it.join().unwrap()).iter().filter(|took| **took).count(), 1);
+    });
+}
+
+fn end(promise: Promise<u8>, value: u8) {
+    let (cell, _) = promise.store(Ok(value));
+    cell.header().mark_done().tell(cell.clone());
+}
+
+#[test]
+fn offer_lapsing_against_its_collection_gives_the_room_to_one() {
+    model(1, || {
+        let (pool, clock) = on_manual_clock(threads(1).queue_capacity(0));
+        let (first, mut reserve) = (pool.try_reserve().unwrap(), pool.reserve());
+        let mut poll =
+            || std::pin::Pin::new(&mut reserve).poll(&mut Context::from_waker(Waker::noop()));
+        assert!(poll().is_pending());
+        drop(first);
+        clock.jump(Duration::from_secs(1));
+        let (other, collected) = (pool.try_reserve(), poll());
+        assert_ne!(other.is_ok(), collected.is_ready());
+        assert_eq!(pool.dump().permits, 1);
+        drop((other, collected, reserve));
         finish(pool);
     });
 }
@@ -114,7 +179,7 @@ fn idle_worker_is_claimed_only_once() {
 }
 
 #[test]
-fn lent_head_keeps_order_counts_and_capacity_exact() {
+fn backlog_keeps_order_counts_and_capacity_exact() {
     model(2, || {
         let pool = prestarted(threads(1).queue_capacity(2));
         let turn = Arc::new(AtomicUsize::new(0));
@@ -138,7 +203,7 @@ fn lent_head_keeps_order_counts_and_capacity_exact() {
 }
 
 #[test]
-fn lent_head_is_not_overtaken_unseen() {
+fn backlog_is_overtaken_by_a_higher_priority() {
     model(2, || {
         let (pool, turn) = (prestarted(threads(1)), Arc::new(AtomicUsize::new(0)));
         let take_turn = || {
@@ -341,7 +406,7 @@ fn freed_slot_reaches_a_joiner_when_its_worker_goes_elsewhere() {
 }
 
 #[test]
-fn kept_slot_serves_a_sequence_in_order_until_a_pause() {
+fn sequence_is_served_in_order_until_a_pause() {
     model(2, || {
         let (pool, turn) = (prestarted(threads(1)), Arc::new(AtomicUsize::new(0)));
         let lane = pool.lane("sequence").max_active(1).build().unwrap();
@@ -368,14 +433,14 @@ fn input_returning_against_attach_releases_its_dependant() {
     model(3, || {
         let pool = prestarted(threads(1));
         let input = pool.submit(|| 1).unwrap();
-        // With these behind it, the input may end at a lent head.
+
         (0..2).for_each(|_| pool.execute(|| ()).unwrap());
         let dependant = input.then_submit(|value| value + 1);
         pool.wait_idle();
         assert_eq!(dependant.try_join().unwrap().unwrap(), 2);
         finish(pool);
     });
-    // Attaching takes the head back. Another worker may lend it again before the input's gets there.
+    // With a second worker busy on the same queue.
     model(2, || {
         let pool = prestarted(threads(2));
         loom::stop_exploring();

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::base::clock::Time;
-use crate::base::error::Rejected;
 use crate::engine::schedule::{self, Setting};
+use crate::error::Rejected;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
@@ -12,6 +11,7 @@ use crate::task::home::Home;
 use crate::task::label::AtShutdown;
 use crate::task::record::Storable;
 use crate::task::work::Tracked;
+use crate::time::clock::Time;
 
 impl PoolHandle {
     /// Runs `task` on a worker, no sooner than `delay` from now. `Duration::MAX` means never.
@@ -99,7 +99,7 @@ impl TaskBuilder<'_> {
     {
         let (engine, work) =
             (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
-        let cell = work.cell.clone();
+        let cell = work.promise.cell().clone();
         match schedule::schedule(engine, &mut self.options, Storable::new(work), due, Setting::New)
         {
             Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),

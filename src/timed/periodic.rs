@@ -8,9 +8,9 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::series::{AfterPanic, NextRun, Run, Series, SeriesEnd, Verdict};
-use crate::base::error::Rejected;
-use crate::base::event::Listener;
 use crate::engine::schedule::Setting;
+use crate::error::Rejected;
+use crate::event::Listener;
 use crate::policy::cadence::{Cadence, MissedRuns};
 use crate::policy::plan::{Pace, Plan};
 use crate::pool::{PoolHandle, TaskBuilder};

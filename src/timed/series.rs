@@ -8,21 +8,21 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use crate::base::clock::Time;
-use crate::base::contain::{catch, dispose};
-use crate::base::event::{Event, Watch};
-use crate::base::lock::Mutex;
-use crate::base::sync::MutexGuard;
+use crate::context::contain::{catch, dispose};
 use crate::engine::core::Engine;
 use crate::engine::schedule::{self, Setting};
+use crate::event::{Event, Watch};
 use crate::policy::plan::Plan;
-use crate::state::waiters::Refused;
+use crate::state::lanes::line::Refused;
+use crate::sync::Mutex;
+use crate::sync::MutexGuard;
 use crate::task::cell::{AnyCell, Header, Interest, Place};
 use crate::task::home::{self, Cancel, Home};
 use crate::task::joiner;
 use crate::task::label::Options;
 use crate::task::record::Storable;
 use crate::task::work::{Call, Tracked};
+use crate::time::clock::Time;
 
 /// What a periodic series does after a run panics. Either way, the panic goes to `on_panic`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -131,7 +131,7 @@ impl Series {
         let (run, _) = self.latest();
         let is_running = !home::prevent(run.header(), &*self.engine)
             && run.header().place() == Place::Started
-            && !run.header().done.is_set();
+            && !run.header().is_done();
         if is_running { Cancel::Requested } else { Cancel::Prevented }
     }
 
@@ -140,11 +140,8 @@ impl Series {
         let (run, _) = self.latest();
         // Also after an earlier `stop`.
         let interrupts =
-            self.reason() == Some(SeriesEnd::Cancelled) && !run.header().is_interrupted();
-        match interrupts.then(|| home::interrupt(run.header(), &*self.engine)) {
-            Some(Cancel::Requested) => Cancel::Requested,
-            _ => outcome,
-        }
+            self.reason() == Some(SeriesEnd::Cancelled) && !run.header().was_interrupted();
+        if interrupts && self.engine.interrupt(run.header()) { Cancel::Requested } else { outcome }
     }
 
     /// Changes the plan, and moves the waiting run to suit.
@@ -167,7 +164,7 @@ impl Series {
             set.wait();
             let replanned = self.progress.lock().replanned.get_or_insert_default().clone();
             joiner::join_until(run.header(), &*self.engine, &replanned);
-            let has_ended = run.header().done.is_set() && self.reason().is_some();
+            let has_ended = run.header().is_done() && self.reason().is_some();
             if has_ended && Arc::ptr_eq(&run, &self.latest().0) {
                 break;
             }
@@ -189,7 +186,7 @@ impl<F: Send + 'static> NextRun<F> {
         let due = series.progress().plan.due();
         let mut options = series.options.clone();
         let work = Tracked::new(self, &options, Interest::Unwanted);
-        let cell = work.cell.clone();
+        let cell = work.promise.cell().clone();
         let was_set = Arc::new(Event::default());
         // Recorded first, since the run may be over, and the next recorded, before `schedule` returns.
         let previous = series.progress.lock().run.replace((cell.clone(), was_set.clone()));
@@ -197,7 +194,7 @@ impl<F: Send + 'static> NextRun<F> {
             schedule::schedule(&series.engine, &mut options, Storable::new(work), due, setting);
         if outcome.is_err() {
             series.progress.lock().run = previous;
-            cell.header().done.set();
+            cell.header().mark_done().tell(cell.clone());
         }
         was_set.set();
         // The handle could not reach the run while it was being set.
@@ -219,7 +216,7 @@ impl<F: Send + 'static> NextRun<F> {
         }
         dispose(self.task);
         let waker = Waker::from(self.series.clone());
-        if self.series.latest().0.header().done.poll(&mut Watch::default(), &waker).is_ready() {
+        if self.series.latest().0.header().ended().poll(&mut Watch::default(), &waker).is_ready() {
             waker.wake();
         }
     }

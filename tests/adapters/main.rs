@@ -8,6 +8,8 @@ mod lane_files;
 mod publishing;
 mod runtimes;
 mod service;
+#[cfg(feature = "test-util")]
+mod shed_clones;
 mod spans;
 
 use std::time::Duration;

@@ -8,6 +8,7 @@ mod callbacks;
 mod depth;
 #[cfg(target_os = "linux")]
 mod exhaustion;
+mod keys;
 mod lanes;
 mod reported;
 mod spawner;

@@ -7,9 +7,9 @@ use metrics::{Unit, counter, describe_counter, describe_gauge, gauge};
 
 use super::limits::limit;
 use super::totals;
-use crate::base::text::printable;
 use crate::engine::core::Engine;
 use crate::state::stats::LaneStats;
+use crate::text::printable;
 
 /// By the labels `pool` and then `lane`: the counters of `LaneStats`, and last the busy microseconds.
 static TOTALS: Mutex<BTreeMap<String, BTreeMap<String, Vec<u64>>>> = Mutex::new(BTreeMap::new());
@@ -79,10 +79,10 @@ fn read(engine: &Engine) -> Vec<Reading> {
     engine.read(|state| {
         // Under the pool's lock, or a late reading could count again a lane that has been forgotten.
         let mut published = engine.published_lanes.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut before, lanes) = (std::mem::take(&mut *published), &state.backlog.lanes);
+        let (mut before, lanes) = (std::mem::take(&mut *published), &state.lanes);
         let readings = lanes.ids().skip(1).map(|id| {
             let (identity, config, stats) =
-                (lanes.identity(id), lanes.config(id), state.lane_stats(id));
+                (lanes.lane(id).identity(), lanes.lane(id).config(), state.lane_stats(id));
             let mut counts = stats.counters().map(|(_, count)| count).to_vec();
             counts.push(stats.busy_time.as_micros().try_into().unwrap_or(u64::MAX));
             let old = before.remove(&identity.number).unwrap_or_default();
@@ -92,8 +92,8 @@ fn read(engine: &Engine) -> Vec<Reading> {
                 weight: config.weight,
                 max_active: config.max_active.unwrap_or(usize::MAX),
                 reserved_threads: config.reserved_threads,
-                queue_capacity: lanes.room(id).capacity,
-                is_paused: lanes.rules(id).is_paused,
+                queue_capacity: lanes.lane(id).rules().capacity,
+                is_paused: lanes.lane(id).rules().is_paused,
                 news: totals::catch_up(published.entry(identity.number).or_insert(old), &counts),
             }
         });

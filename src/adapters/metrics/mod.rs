@@ -13,8 +13,8 @@ use metrics::{
 };
 
 use self::limits::limit;
-use crate::base::text::printable;
 use crate::pool::{Builder, PoolHandle};
+use crate::text::printable;
 
 /// The counters of all the pools ever published under each name. They are kept here, and not sent
 /// as increments, so that every recorder gets the whole count.

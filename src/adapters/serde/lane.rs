@@ -7,7 +7,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::table::{self, Entry, Table};
 use super::values::{self, Count, OVERFLOW, Span, UNBOUNDED};
-use crate::base::lane_config::LaneConfig;
+use crate::settings::LaneConfig;
 
 const OFF: &str = "off";
 

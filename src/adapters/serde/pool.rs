@@ -5,7 +5,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::table::{self, Entry, Table};
 use super::values::{self, Count, GROWTH, OVERFLOW, Span, WAKE_ORDER};
-use crate::base::config::Config;
+use crate::settings::Config;
 
 #[cfg_attr(docsrs, doc(cfg(feature = "serde")))]
 impl Serialize for Config {

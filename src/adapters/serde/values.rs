@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
 
-use crate::base::config::{Growth, Overflow, WakeOrder};
+use crate::settings::{Growth, Overflow, WakeOrder};
 
 /// Reads one field's value, and names the field in any error. Null gives `None`.
 pub(super) struct Field<P> {

@@ -8,17 +8,17 @@ use crossbeam_utils::CachePadded;
 
 use super::board::{Board, Caller, Claim, Failure, Orders, RunnerId};
 use super::pace::Pace;
-use crate::base::contain::{Payload, catch};
-use crate::base::error::ErrorKind;
-use crate::base::lock::Mutex;
-use crate::base::sync::thread::{self, ThreadId};
-use crate::base::token::CancelToken;
-use crate::engine::admit::WhenFull;
+use crate::context::contain::{Payload, catch};
 use crate::engine::core::Engine;
 use crate::engine::outlook::{Outlook, outlook};
+use crate::engine::overflow::WhenFull;
+use crate::error::ErrorKind;
 use crate::structured::scope::Scope;
+use crate::sync::thread::{self, ThreadId};
+use crate::sync::{Mutex, Ordering};
 use crate::task::home::Home;
-use crate::task::label::{Name, Options};
+use crate::task::label::Options;
+use crate::task::token::CancelToken;
 
 /// One run of a pipeline.
 pub(super) struct Site<'a, E> {
@@ -35,7 +35,7 @@ impl<E> Site<'_, E> {
     /// What has ended the pipeline from outside, if anything has.
     #[inline]
     pub fn halt(&self) -> Option<ErrorKind> {
-        let stopped = self.engine.stop.is_set().then_some(ErrorKind::ShutDown);
+        let stopped = self.engine.is_stopped.load(Ordering::Acquire).then_some(ErrorKind::ShutDown);
         stopped.or(self.token.is_cancelled().then_some(ErrorKind::Cancelled))
     }
 
@@ -48,7 +48,7 @@ impl<E> Site<'_, E> {
     }
 
     pub fn report_panic(&self, payload: Payload) {
-        self.engine.report_panic(self.options.label.name.as_ref().map(Name::as_str), payload);
+        self.engine.report_panic(self.options.label.name.as_deref(), payload);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
-use crate::base::lock::Mutex;
+use crate::sync::Mutex;
 
 pub(super) struct Item<T> {
     pub value: T,

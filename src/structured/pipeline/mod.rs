@@ -17,9 +17,9 @@ use std::sync::Arc;
 use self::link::Link;
 use self::reader::Source;
 use self::stage::{AnyStage, Function, Stage};
-use crate::base::error::TaskError;
-use crate::base::lock::Mutex;
+use crate::error::TaskError;
 use crate::pool::{PoolHandle, TaskBuilder};
+use crate::sync::Mutex;
 
 impl PoolHandle {
     /// Sets up a pipeline: `input` is read on the calling thread, and its items pass through

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::base::clock::{Clock, Time};
-use crate::base::sync::MODELLED;
-use crate::base::token::CancelToken;
 use crate::policy::window::{BATCH, SLICE};
+use crate::sync::MODELLED;
 use crate::task::interrupt;
+use crate::task::token::CancelToken;
+use crate::time::clock::{Clock, Time};
 
 /// One runner's timekeeping.
 pub(super) struct Pace<'a> {
@@ -93,6 +93,6 @@ fn read_clock(last: Time) -> Time {
     if MODELLED {
         return last + SLICE / 5;
     }
-    let (real, own) = (Clock::default().roughly_now(), Clock::of_thread());
+    let (real, own) = (Clock::default().now(), Clock::of_thread());
     if own.is_manual() { real + (own.now() - Time::ZERO) } else { real }
 }

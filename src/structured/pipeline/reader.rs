@@ -8,21 +8,21 @@ use super::crew::{Crew, Site};
 use super::link::{Item, Link, Stretch};
 use super::stage::AnyStage;
 use super::tray::{Demand, Tray};
-use crate::base::clock::{Clock, Time};
-use crate::base::contain::{Payload, catch};
-use crate::base::error::{ErrorKind, TaskError};
-use crate::base::event::{self, Event};
-use crate::base::lock::Mutex;
-use crate::base::sync::thread;
-use crate::base::token::CancelToken;
-use crate::engine::admit::WhenFull;
+use crate::context::contain::{Payload, catch};
 use crate::engine::join;
+use crate::engine::overflow::WhenFull;
+use crate::error::{ErrorKind, TaskError};
+use crate::event::{self, Event};
 use crate::policy::window::{Load, Room, Window};
 use crate::pool::TaskBuilder;
+use crate::sync::Mutex;
+use crate::sync::thread;
 use crate::task::handle::TaskHandle;
 use crate::task::home::{Home, TaskRef};
 use crate::task::joiner;
-use crate::task::label::Name;
+
+use crate::task::token::CancelToken;
+use crate::time::clock::{Clock, Time};
 
 type SizeOf<'a, T> = Box<dyn FnMut(&T) -> usize + 'a>;
 
@@ -71,8 +71,7 @@ where
     drop(site);
 
     gather_input(Demand::Relaxed);
-    let on_panic =
-        |payload| engine.report_panic(options.label.name.as_ref().map(Name::as_str), payload);
+    let on_panic = |payload| engine.report_panic(options.label.name.as_deref(), payload);
     catch(|| drop(in_hand)).unwrap_or_else(on_panic);
     stages.into_iter().for_each(|stage| stage.dismantle(&on_panic));
     match outcome? {

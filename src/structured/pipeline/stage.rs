@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::link::{Item, Link, Stretch};
 use super::pace::Pace;
 use super::tray::{Demand, Tray};
-use crate::base::contain::{Payload, catch};
-use crate::base::lock::Mutex;
+use crate::context::contain::{Payload, catch};
 use crate::policy::window::Portion;
+use crate::sync::Mutex;
 
 /// A stage, whatever its items' types. All but `dismantle` are called under the board's lock, and run no user code.
 pub(super) trait AnyStage<E>: Send + Sync {

@@ -6,7 +6,7 @@
 use crossbeam_utils::CachePadded;
 
 use super::link::{Item, Link, Stretch};
-use crate::base::lock::OwnersMutex;
+use crate::sync::OwnersMutex;
 
 /// Whether somebody waits for a tray's next result.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -19,10 +19,10 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use super::members::Members;
-use crate::base::contain::catch;
-use crate::base::error::TaskError;
-use crate::engine::admit::WhenFull;
+use crate::context::contain::catch;
+use crate::engine::overflow::WhenFull;
 use crate::engine::submit;
+use crate::error::TaskError;
 use crate::pool::PoolHandle;
 use crate::task::cell::{AnyCell, Interest, Yields};
 use crate::task::handle::{OnDrop, TaskHandle};
@@ -76,7 +76,7 @@ impl<'scope> Scope<'scope, '_> {
         let engine = &self.pool.engine;
         let work = Tracked::new(task, &options, Interest::Wanted);
         let sides: (Arc<dyn AnyCell + 'scope>, Arc<dyn Yields<T> + 'scope>) =
-            (work.cell.clone(), work.cell.clone());
+            (work.promise.cell().clone(), work.promise.cell().clone());
         // SAFETY: only the lifetime bounds change, and by 1 to 5 nothing borrowed outlasts `'scope`.
         let (member, cell): (Arc<dyn AnyCell>, Arc<dyn Yields<T>>) =
             unsafe { std::mem::transmute(sides) };

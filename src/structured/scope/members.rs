@@ -4,15 +4,15 @@ use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use crate::base::clock::Time;
-use crate::base::context;
-use crate::base::error::TaskError;
-use crate::base::event::Watch;
-use crate::base::lock::Mutex;
+use crate::context::role;
+use crate::error::TaskError;
+use crate::event::Watch;
+use crate::sync::Mutex;
 use crate::task::cell::{AnyCell, Interest};
 use crate::task::home::Home;
 use crate::task::joiner::{Group, Joiner, Member};
 use crate::task::work::Ending;
+use crate::time::clock::Time;
 
 /// A task's place in the order of submission, and its cell.
 type Numbered = (u64, Arc<dyn AnyCell>);
@@ -35,7 +35,7 @@ impl Members {
         let List { members, added, joiner } = &mut *guard;
         // Spent members go before the list grows, so a long scope holds only what is outstanding.
         if members.len() == members.capacity() {
-            members.retain(|(_, cell)| !cell.is_spent());
+            members.retain(|(_, cell)| !cell.header().is_spent());
             members.reserve(members.len());
         }
         *added += 1;
@@ -68,7 +68,7 @@ impl Members {
             all.ended.sort_unstable_by_key(|(number, _)| *number);
             for (_, cell) in all.ended {
                 let Some(error) = cell.relinquish(Interest::Unwanted) else { continue };
-                let cancelled = error.was_asked_for() || cell.header().is_interrupted();
+                let cancelled = error.was_asked_for() || cell.header().was_interrupted();
                 if body == Ending::Returned && first.is_none() && !cancelled {
                     first = Some(error);
                 } else if let Some(payload) = error.into_panic() {
@@ -103,8 +103,9 @@ impl All<'_> {
                 return Poll::Ready(());
             }
             self.unfinished.extend(fresh);
-            while self.unfinished.last().is_some_and(|(_, cell)| cell.header().done.is_set()) {
-                self.ended.extend(self.unfinished.pop().filter(|(_, cell)| !cell.is_spent()));
+            while self.unfinished.last().is_some_and(|(_, cell)| cell.header().is_done()) {
+                self.ended
+                    .extend(self.unfinished.pop().filter(|(_, cell)| !cell.header().is_spent()));
             }
             if !self.unfinished.is_empty() {
                 return Poll::Pending;
@@ -115,12 +116,12 @@ impl All<'_> {
 
 impl Group for All<'_> {
     fn poll(&mut self, waker: &Waker) -> Poll<()> {
-        while self.gather(context::any_tasks_depend_on_caller().then_some(waker)).is_pending() {
+        while self.gather(role::any_tasks_depend_on_caller().then_some(waker)).is_pending() {
             // The newest is likely to end last, so waiting for it saves a wake-up for each of the rest.
             let (number, newest) = self.unfinished.last().expect("some are unfinished");
             let is_watched = self.watched.replace(*number) == Some(*number);
             if is_watched
-                || newest.header().done.poll_parker(&mut Watch::default(), waker).is_pending()
+                || newest.header().ended().poll_parker(&mut Watch::default(), waker).is_pending()
             {
                 return Poll::Pending;
             }

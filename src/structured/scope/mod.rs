@@ -15,15 +15,15 @@ use std::time::Duration;
 pub use erase::Scope;
 
 use super::map::Map;
-use crate::base::clock::Time;
-use crate::base::error::TaskError;
-use crate::base::token::CancelToken;
-use crate::engine::admit::WhenFull;
+use crate::engine::overflow::WhenFull;
 use crate::engine::submit;
+use crate::error::TaskError;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::home::Cancel;
 use crate::task::label::Options;
+use crate::task::token::CancelToken;
+use crate::time::clock::Time;
 
 impl PoolHandle {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from the caller.

@@ -7,7 +7,7 @@ use super::*;
 
 fn panic_of(call: impl FnOnce()) -> String {
     let payload = catch_unwind(AssertUnwindSafe(call)).unwrap_err();
-    crate::base::contain::message(&*payload).unwrap().to_owned()
+    crate::context::contain::message(&*payload).unwrap().to_owned()
 }
 
 /// A task that records when it ran.

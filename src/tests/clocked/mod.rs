@@ -1,19 +1,23 @@
 //! Behaviour that depends on time.
 
 mod expiry;
+mod held_workers;
 mod keep_alive;
 mod lanes;
+mod lowered_limits;
 mod manual_clock;
 mod observing;
+mod offers;
 mod overload;
 mod periodic;
+mod permits;
 mod timers;
 mod waiting;
 
 use std::time::Duration;
 
 use super::on_manual_clock;
-use crate::base::event::Event;
+use crate::event::Event;
 use crate::support::*;
 use crate::testing::ManualClock;
 use crate::*;

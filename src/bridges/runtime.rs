@@ -1,0 +1,127 @@
+//! What a pool does for tokio. Without the feature, nothing.
+
+pub(crate) use feature::{Budget, Runtime};
+
+#[cfg(feature = "tokio")]
+mod feature {
+    use std::collections::HashSet;
+    use std::sync::Arc;
+    use std::task::{Context, Poll, Waker};
+    use std::thread::{self, ThreadId};
+
+    use tokio::runtime::Handle;
+    use tokio::task::coop;
+
+    use crate::context::contain::{catch, contain, dispose};
+    use crate::event::Event;
+    use crate::sync::Mutex;
+
+    #[derive(Default)]
+    pub struct Runtime {
+        context: Option<Handle>,
+        hold: Option<Mutex<Hold>>,
+    }
+
+    /// The latest hold on paused time.
+    #[derive(Default)]
+    struct Hold {
+        until: Arc<Event>,
+        /// A runtime that can pause has one thread.
+        runtimes: HashSet<ThreadId>,
+    }
+
+    impl Runtime {
+        pub fn set_context(&mut self, runtime: Handle) {
+            self.context = Some(runtime);
+        }
+
+        pub fn hold_paused_time(&mut self) {
+            self.hold = Some(Mutex::default());
+        }
+
+        /// `code` must not unwind.
+        #[inline]
+        pub fn enter(&self, code: impl FnOnce()) {
+            // tokio panics here on a thread that is exiting, or if a task has leaked a guard of its own.
+            let entered = self.context.as_ref().map(|runtime| catch(|| runtime.enter()));
+            code();
+            dispose(entered);
+        }
+
+        #[inline(always)]
+        pub fn holds_time(&self) -> bool {
+            self.hold.is_some()
+        }
+
+        /// tokio's clock does not jump while a blocking task runs, so one waits for the event.
+        #[cold]
+        pub fn hold_time_until(&self, watch: impl FnOnce() -> Arc<Event>) {
+            let (Some(latest), Ok(runtime)) = (&self.hold, Handle::try_current()) else { return };
+            let (event, mut hold) = (watch(), latest.lock());
+            if !Arc::ptr_eq(&hold.until, &event) {
+                *hold = Hold { until: event.clone(), runtimes: HashSet::new() };
+            }
+            if hold.runtimes.insert(thread::current().id()) {
+                drop(hold);
+                contain(|| drop(runtime.spawn_blocking(move || event.wait())));
+            }
+        }
+    }
+
+    /// One future's charge to the tokio task that polls it.
+    #[derive(Default)]
+    pub struct Budget {
+        is_spent: bool,
+    }
+
+    impl Budget {
+        /// Yields if the task has had its turn. It yields only once, and wakes by itself: under
+        /// another executor's `block_on`, tokio would never wake it or renew the budget.
+        #[inline]
+        pub fn spend(&mut self, context: &Context<'_>) -> Poll<()> {
+            if std::mem::replace(&mut self.is_spent, true) {
+                return Poll::Ready(());
+            }
+            if !coop::has_budget_remaining() {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            coop::poll_proceed(&mut Context::from_waker(Waker::noop())).map(|it| it.made_progress())
+        }
+    }
+}
+
+#[cfg(not(feature = "tokio"))]
+mod feature {
+    use std::sync::Arc;
+    use std::task::{Context, Poll};
+
+    use crate::event::Event;
+
+    #[derive(Default)]
+    pub struct Runtime {}
+
+    impl Runtime {
+        #[inline(always)]
+        pub fn enter(&self, code: impl FnOnce()) {
+            code();
+        }
+
+        #[inline(always)]
+        pub fn holds_time(&self) -> bool {
+            false
+        }
+
+        pub fn hold_time_until(&self, _: impl FnOnce() -> Arc<Event>) {}
+    }
+
+    #[derive(Default)]
+    pub struct Budget {}
+
+    impl Budget {
+        #[inline(always)]
+        pub fn spend(&mut self, _: &Context<'_>) -> Poll<()> {
+            Poll::Ready(())
+        }
+    }
+}

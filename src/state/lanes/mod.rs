@@ -1,0 +1,673 @@
+//! Every task that is due to start and has not, in its flow, and the slots of those that have.
+//!
+//! The pool's own lane is the first in the table. Each change to a flow goes through
+//! [`Lanes::edit`], which brings the sums and the order of turns up to date.
+
+mod flow;
+mod lane;
+pub(crate) mod line;
+pub(crate) mod overdue;
+pub(crate) mod room;
+mod rotation;
+pub(crate) mod slot;
+mod tally;
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use flow::{Flow, Keeps};
+pub(crate) use lane::Lack;
+use lane::{Identity, Lane};
+use line::{Line, Turn, Waiter};
+use overdue::{Spot, Watched};
+use slot::{Leave, Lent, Slot, Start};
+use tally::{LaneStrain, Load};
+
+use super::effects::Effects;
+use super::stats::{Count, LaneStats};
+use crate::event::Event;
+use crate::policy::shares::{Demand, Member, Shares, Stint};
+use crate::queue::{Position, Spares, Watchlist};
+use crate::settings::{Config, LaneConfig, LaneKind};
+use crate::task::cell::Header;
+use crate::task::label::Label;
+use crate::task::record::{Draft, Record, Storable, Task};
+use crate::task::route::{FlowId, LaneId, Route};
+use crate::task::work::Tracking;
+use crate::time::clock::Time;
+
+/// The most emptied flows kept for other keys, while workers are busy.
+const MOST_SPARE_FLOWS: usize = 1_024;
+
+/// What every task changes comes first.
+#[repr(C)]
+pub(crate) struct Lanes {
+    load: Load,
+    /// Whatever is done next happens at this time. It stands still while no share depends on it.
+    now: Time,
+    /// The flows that may have no use any more.
+    emptied: Vec<FlowId>,
+    table: Shares<Lane>,
+    strain: LaneStrain,
+    /// The lanes that have a task for a reserved thread.
+    urgent: Vec<LaneId>,
+    /// The lanes that have a waiter to admit, by what it lacks and then in turn.
+    admitting: BTreeSet<((Lack, u64), LaneId)>,
+    /// The lanes that somebody waits for, and that have come to rest.
+    resting: BTreeSet<LaneId>,
+    expiries: Watchlist<Spot>,
+    #[allow(clippy::vec_box, reason = "the boxes are what is reused")]
+    spare_flows: Vec<Box<Member<Flow>>>,
+    spares: Spares,
+    /// The threads that all lanes reserve.
+    reserved: usize,
+    permits_keep: Keeps,
+    /// Numbers lanes, waiters and turns.
+    serial: u64,
+}
+
+impl Lanes {
+    pub fn new(pool: &Config) -> Self {
+        let mut lanes = Self {
+            load: Load::default(),
+            now: Time::ZERO,
+            emptied: Vec::new(),
+            table: Shares::default(),
+            strain: LaneStrain::default(),
+            urgent: Vec::new(),
+            admitting: BTreeSet::new(),
+            resting: BTreeSet::new(),
+            expiries: Watchlist::default(),
+            spare_flows: Vec::new(),
+            spares: Spares::default(),
+            reserved: 0,
+            permits_keep: Keeps::PlaceOrThread,
+            serial: 0,
+        };
+        lanes.add("", LaneKind::Plain, LaneConfig::default(), pool);
+        lanes
+    }
+
+    // Looking things up
+
+    /// Whether there is a lane beside the pool's own, so that time has to be shared.
+    #[inline]
+    pub fn has_rivals(&self) -> bool {
+        self.table.len() > 1
+    }
+
+    #[inline]
+    pub fn set_time(&mut self, now: Time) {
+        self.now = self.now.max(now);
+    }
+
+    #[inline]
+    pub fn load(&self) -> &Load {
+        &self.load
+    }
+
+    #[inline]
+    pub fn strain(&self) -> &LaneStrain {
+        &self.strain
+    }
+
+    pub fn reserved(&self) -> usize {
+        self.reserved
+    }
+
+    #[inline]
+    pub fn lane(&self, id: LaneId) -> &Lane {
+        &self.table[id]
+    }
+
+    #[inline]
+    fn flow(&self, id: FlowId) -> &Flow {
+        &self.table[id.lane].flows[id.key]
+    }
+
+    /// With the pool's own, which comes first.
+    pub fn ids(&self) -> impl Iterator<Item = LaneId> {
+        self.table.iter().map(|(id, _)| id)
+    }
+
+    pub fn flows_of(&self, lane: LaneId) -> impl Iterator<Item = FlowId> {
+        self.table[lane].flows.iter().map(move |(key, _)| FlowId { lane, key })
+    }
+
+    pub fn flows(&self) -> impl Iterator<Item = FlowId> {
+        self.ids().flat_map(|lane| self.flows_of(lane))
+    }
+
+    #[inline]
+    pub fn queued(&self, flow: FlowId) -> usize {
+        self.flow(flow).queue.len()
+    }
+
+    /// A flow's queued tasks, in the order of service.
+    pub fn tasks(&self, flow: FlowId) -> impl Iterator<Item = &Record> {
+        self.flow(flow).queue.iter()
+    }
+
+    pub fn line(&self, flow: FlowId) -> &Line {
+        &self.flow(flow).line
+    }
+
+    /// The flow may have gone, if the waiter has.
+    pub fn waiter(&self, flow: FlowId, turn: Turn) -> Option<&Waiter> {
+        self.table.get(flow.lane)?.flows.get(flow.key)?.line.get(turn)
+    }
+
+    #[inline]
+    pub fn would_overtake(&self, flow: FlowId, priority: i32) -> bool {
+        self.flow(flow).queue.would_overtake(priority)
+    }
+
+    /// The most tasks of a flow that may run at once.
+    pub fn limit(&self, flow: FlowId) -> usize {
+        let rules = &self.table[flow.lane].rules;
+        rules.max_active.min(rules.per_key.max_active)
+    }
+
+    /// Whether a flow runs more tasks than a pause or its limits now allow.
+    pub fn is_over_limit(&self, id: FlowId) -> bool {
+        let (lane, rules) = (self.lane(id.lane), self.lane(id.lane).rules);
+        rules.is_paused
+            || lane.slots > rules.max_active
+            || self.flow(id).slots > rules.per_key.max_active
+    }
+
+    pub fn is_within_reserve(&self, id: FlowId) -> bool {
+        self.table[id.lane].threads <= self.table[id.lane].rules.reserved
+    }
+
+    /// As [`Lane::stats`].
+    pub fn stats(&self, id: LaneId) -> LaneStats {
+        self.table[id].stats(self.now)
+    }
+
+    #[inline]
+    pub fn count(&mut self, lane: LaneId, count: Count) {
+        let lane = &mut self.table[lane];
+        match count {
+            Count::Started => lane.active += 1,
+            Count::Ended(_) => lane.active -= 1,
+            _ => {}
+        }
+        lane.counters.add(count);
+    }
+
+    // Making, changing and removing lanes and flows
+
+    pub fn add(&mut self, name: &str, kind: LaneKind, config: LaneConfig, pool: &Config) -> LaneId {
+        let identity = Identity { name: name.into(), kind, number: self.next_serial() };
+        self.reserved += config.reserved_threads;
+        let id = self.table.insert(config.weight, Member::new(Lane::new(identity, config, pool)));
+        self.table[id].rules.per_key.permits_keep = self.permits_keep;
+        // The pool's own lane may have had no rival until now.
+        self.file_lane(FlowId::OWN.lane);
+        self.file_lane(id);
+        id
+    }
+
+    pub fn configure(
+        &mut self,
+        id: LaneId,
+        config: LaneConfig,
+        pool: &Config,
+        effects: &mut Effects,
+    ) {
+        self.table.set_weight(id, config.weight, self.now);
+        let lane = &mut self.table[id];
+        self.reserved = self.reserved - lane.rules.reserved + config.reserved_threads;
+        lane.configure(config, pool);
+        effects.signal(&mut lane.vacancy);
+        for flow in Vec::from_iter(self.flows_of(id)) {
+            self.edit(flow, |flow, _| effects.signal(&mut flow.vacancy));
+        }
+        self.file_lane(id);
+    }
+
+    /// Passes a change of the pool's settings on.
+    pub fn inherit(&mut self, pool: &Config, effects: &mut Effects) {
+        for id in Vec::from_iter(self.ids()) {
+            self.configure(id, self.table[id].config().clone(), pool, effects);
+        }
+    }
+
+    pub fn pause(&mut self, id: LaneId) {
+        self.table[id].rules.is_paused = true;
+        self.file_lane(id);
+    }
+
+    pub fn resume(&mut self, id: LaneId, effects: &mut Effects) {
+        self.table[id].rules.is_paused = false;
+        effects.signal(&mut self.table[id].vacancy);
+        self.file_lane(id);
+    }
+
+    /// The pool is shut down, so no lane is paused and no permit keeps a thread from an accepted task.
+    pub fn close(&mut self, effects: &mut Effects) {
+        self.permits_keep = Keeps::PlaceOnly;
+        for id in Vec::from_iter(self.ids()) {
+            self.table[id].rules.per_key.permits_keep = Keeps::PlaceOnly;
+            Vec::from_iter(self.flows_of(id)).into_iter().for_each(|flow| self.file(flow));
+            self.resume(id, effects);
+        }
+    }
+
+    /// Nothing can submit to the lane any more, so it goes with its last task.
+    pub fn release(&mut self, lane: LaneId) {
+        self.table[lane].is_released = true;
+        self.emptied.push(FlowId { lane, key: 0 });
+    }
+
+    /// A submission's flow, unless it names a key that is not in use.
+    #[inline]
+    pub fn find_flow(&self, route: Option<&Route>) -> Option<FlowId> {
+        let Some(Route { lane, key }) = route else { return Some(FlowId::OWN) };
+        let key = key.as_ref().map_or(Some(0), |key| self.table[lane.id].find_key(key))?;
+        Some(FlowId { lane: lane.id, key })
+    }
+
+    /// Finds or makes a submission's flow. If it is left unused, it lasts only until the next `tidy`.
+    #[inline]
+    pub fn flow_for(&mut self, route: Option<&Route>) -> FlowId {
+        match (self.find_flow(route), route) {
+            (None, Some(Route { lane, key: Some(key) })) => {
+                let flow = self.spare_flows.pop().unwrap_or_else(|| Member::new(Flow::default()));
+                let id =
+                    FlowId { lane: lane.id, key: self.table[lane.id].add_key(key.clone(), flow) };
+                self.emptied.push(id);
+                id
+            }
+            (found, _) => found.expect("only a key can be missing"),
+        }
+    }
+
+    #[inline]
+    pub fn needs_tidying(&self) -> bool {
+        !self.emptied.is_empty()
+    }
+
+    /// Removes the flows and lanes that have no use.
+    pub fn tidy(&mut self, effects: &mut Effects) {
+        while let Some(id) = self.emptied.pop() {
+            let Some(lane) = self.table.get_mut(id.lane) else { continue };
+            let may_go = lane.is_keyed() || lane.is_released;
+            if may_go && lane.flows.get(id.key).is_some_and(|flow| flow.is_unused()) {
+                let mut member = lane.remove_flow(id.key);
+                let flow = &mut member.value;
+                flow.key.take().into_iter().for_each(|key| effects.drop_key(key));
+                effects.signal(&mut flow.vacancy);
+                flow.queue.reset(&mut self.spares);
+                if self.spare_flows.len() < MOST_SPARE_FLOWS {
+                    self.spare_flows.push(member);
+                }
+            }
+            if lane.flows.len() == 0 {
+                lane.ages.clear();
+                if lane.is_released {
+                    self.remove(id.lane);
+                }
+            }
+        }
+        self.emptied.shrink_to(16);
+    }
+
+    fn remove(&mut self, id: LaneId) {
+        self.reserved -= mem::take(&mut self.table[id].rules.reserved);
+        self.file_lane(id);
+        // Whoever waited for it has given up, or would still hold a link.
+        self.resting.remove(&id);
+        self.table.remove(id);
+    }
+
+    #[inline]
+    pub fn needs_trimming(&self) -> bool {
+        self.spares.needs_trimming() || !self.spare_flows.is_empty()
+    }
+
+    /// Gives back the memory that was kept for a burst.
+    pub fn trim(&mut self) {
+        if self.load.queued + self.strain.waiting == 0 {
+            overdue::forget(self, Watched::Expiries);
+        }
+        self.spare_flows = Vec::new();
+
+        if self.spares.needs_trimming() {
+            self.spares.trim();
+        }
+    }
+
+    // Keeping the records
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    /// Changes a flow that is in use, and brings every record up to date.
+    #[inline(always)]
+    fn edit<R>(&mut self, id: FlowId, change: impl FnOnce(&mut Flow, &mut Spares) -> R) -> R {
+        let result = change(&mut self.table[id.lane].flows[id.key], &mut self.spares);
+        self.file(id);
+        result
+    }
+
+    #[inline(always)]
+    fn file(&mut self, id: FlowId) {
+        let lane = &mut self.table[id.lane];
+        lane.file(id.key, self.now);
+        if (lane.is_keyed() || lane.is_released) && lane.flows[id.key].is_unused() {
+            self.emptied.push(id);
+        }
+        self.file_lane(id.lane);
+    }
+
+    #[inline(always)]
+    fn file_lane(&mut self, id: LaneId) {
+        let lane = &mut self.table[id];
+        let (old, new) = (lane.load, lane.count_load());
+        lane.load = new;
+        self.load.replace(old, new);
+        let is_strained = lane.strained.is_some() || lane.is_strained() || lane.at_rest.is_some();
+        let (paused, knocking) = if is_strained { self.file_strain(id) } else { (0, 0) };
+        if self.has_rivals() {
+            self.table.set_demand(
+                id,
+                Demand::of(new.queued - paused, new.ready + knocking),
+                self.now,
+            );
+        }
+    }
+
+    /// Gives the lane's `paused` and `knocking`.
+    #[inline(never)]
+    fn file_strain(&mut self, id: LaneId) -> (usize, usize) {
+        let (serial, lane) = (self.next_serial(), &mut self.table[id]);
+        let ((old, old_rank), new) = (lane.strained.unwrap_or_default(), lane.count_strain());
+        self.strain.replace(old, new);
+        let turn = old_rank.map_or(serial, |(_, turn)| turn);
+        let rank = lane.next_to_admit().map(|(lack, _)| (lack, turn));
+        if rank != old_rank {
+            old_rank.into_iter().for_each(|rank| _ = self.admitting.remove(&(rank, id)));
+            self.admitting.extend(rank.map(|rank| (rank, id)));
+        }
+        lane.strained = lane.is_strained().then_some((new, rank));
+        match [old, new].map(|strain| strain.ready_in_reserve + strain.knocking_in_reserve > 0) {
+            [false, true] => self.urgent.push(id),
+            [true, false] => self.urgent.retain(|&other| other != id),
+            _ => {}
+        }
+        if lane.at_rest.is_some() && lane.is_at_rest() {
+            self.resting.insert(id);
+        }
+        (new.paused, new.knocking)
+    }
+
+    /// Whether the records of every flow and lane match what they hold. It walks them all.
+    pub fn is_in_order(&self) -> bool {
+        self.table.iter().all(|(_, lane)| {
+            let limits = lane.rules.per_key;
+            let is_filed = |flow: &Flow| {
+                (flow.load, flow.strain()) == (flow.count_load(limits), flow.count_strain(limits))
+            };
+            (lane.load, lane.strain()) == (lane.count_load(), lane.count_strain())
+                && lane.flows.iter().all(|(_, flow)| is_filed(flow))
+        })
+    }
+
+    // Queues
+
+    #[inline(always)]
+    pub fn push<W: Tracking>(&mut self, id: FlowId, label: &mut Label, work: Storable<W>) {
+        let (priority, age) =
+            (label.class.priority, label.since.filter(|_| label.class.may_be_shed));
+        let (times, draft) = ([label.expiry, age], Draft::new(label, work));
+        if let Some(header) = draft.header() {
+            header.set_flow(id);
+        }
+        let (segment, times) = self.edit(id, |flow, spares| {
+            let segment = flow.queue.push(priority, draft, spares);
+            (segment.number(), overdue::lower(segment, times))
+        });
+        overdue::watch(self, Spot::Queue(id, Position { priority, segment }), times);
+    }
+
+    pub fn push_task(&mut self, id: FlowId, task: Task) {
+        let (priority, times) = (task.class().priority, overdue::times_of(Some(&task)));
+        task.set_flow(id);
+        let (segment, times) = self.edit(id, |flow, spares| {
+            let segment = flow.queue.push_task(task, spares);
+            (segment.number(), overdue::lower(segment, times))
+        });
+        overdue::watch(self, Spot::Queue(id, Position { priority, segment }), times);
+    }
+
+    /// Takes out a flow's next task, which will not run there.
+    pub fn pop(&mut self, id: FlowId) -> Option<Task> {
+        let mut task = (self.queued(id) > 0).then(Task::default)?;
+        self.edit(id, |flow, spares| flow.queue.pop_into(&mut task, spares));
+        Some(task)
+    }
+
+    pub fn remove_task(&mut self, task: &Header) -> Option<Task> {
+        self.edit(task.flow(), |flow, spares| flow.queue.remove(task, spares))
+    }
+
+    /// Removes what `DiscardOldest` throws out for a task of `priority`, which means nothing to other keys.
+    pub fn evict(&mut self, id: FlowId, priority: i32) -> Option<(FlowId, Task)> {
+        let from = room::victim(&mut self.table[id.lane], id);
+        let ceiling = if from == id { priority } else { i32::MAX };
+        Some((from, self.edit(from, |flow, spares| flow.queue.evict(ceiling, spares))?))
+    }
+
+    /// Keeps a flow for a task that is not in it.
+    pub fn pin(&mut self, id: FlowId, task: &Task) {
+        task.set_flow(id);
+        self.table[id.lane].flows[id.key].away += 1;
+    }
+
+    /// Undoes `pin`. The flow lasts until the next `tidy`.
+    pub fn unpin(&mut self, task: &Task) -> FlowId {
+        let id = task.header().expect("a task that waits elsewhere has a cell").flow();
+        self.edit(id, |flow, _| flow.away -= 1);
+        id
+    }
+
+    // Waiters and permits
+
+    /// A turn behind all that have been given at this priority.
+    pub fn new_turn(&mut self, priority: i32) -> Turn {
+        Turn::new(priority, self.next_serial())
+    }
+
+    pub fn add_waiter(&mut self, id: FlowId, turn: Turn, waiter: Waiter) {
+        let times = overdue::times_of(waiter.task());
+        waiter.task().into_iter().for_each(|task| task.set_flow(id));
+        self.edit(id, |flow, _| flow.line.insert(turn, waiter));
+        overdue::watch(self, Spot::Waiter(id, turn), times);
+    }
+
+    /// The flow may have gone, if the waiter has.
+    pub fn remove_waiter(&mut self, id: FlowId, turn: Turn) -> Option<Waiter> {
+        self.waiter(id, turn)?;
+        self.edit(id, |flow, _| flow.line.remove(turn))
+    }
+
+    /// The flow whose first waiter is the nearest to having room, unless that takes a worker's turn.
+    #[inline(always)]
+    pub fn next_to_admit(&self) -> Option<(Lack, FlowId)> {
+        let &(_, lane) = self.admitting.first()?;
+        self.table[lane].next_to_admit().map(|(lack, key)| (lack, FlowId { lane, key }))
+    }
+
+    /// Takes out a flow's first waiter, and sends the flow and its lane behind others that wait.
+    pub fn remove_first_waiter(&mut self, id: FlowId) -> Option<Waiter> {
+        let lane = &mut self.table[id.lane];
+        lane.end_turn(id.key);
+        if let Some(rank) = lane.strained.as_mut().and_then(|(_, rank)| rank.take()) {
+            self.admitting.remove(&(rank, id.lane));
+        }
+        self.edit(id, |flow, _| flow.line.remove(flow.line.first()?.0))
+    }
+
+    pub fn add_permit(&mut self, id: FlowId) {
+        self.edit(id, |flow, _| flow.permits += 1);
+    }
+
+    pub fn remove_permit(&mut self, id: FlowId) {
+        self.edit(id, |flow, _| flow.permits -= 1);
+    }
+
+    // Whose turn it is
+
+    /// How many tasks may start outside a reserve, if so many threads are vacant.
+    #[inline]
+    pub fn unreserved(&self, vacant: usize) -> usize {
+        match self.strain.unused_reserve {
+            0 => usize::MAX,
+            unused => vacant.saturating_sub(unused),
+        }
+    }
+
+    /// How many queued tasks need nothing but a worker.
+    #[inline]
+    pub fn ready(&self, vacant: usize) -> usize {
+        let (ready, ready_in_reserve) = (self.load.ready, self.strain.ready_in_reserve);
+        ready_in_reserve + (ready - ready_in_reserve).min(self.unreserved(vacant))
+    }
+
+    /// `ready`, for one lane.
+    pub fn ready_in(&self, lane: LaneId, vacant: usize) -> usize {
+        let (ready, ready_in_reserve) =
+            (self.table[lane].load.ready, self.table[lane].strain().ready_in_reserve);
+        ready.min(ready_in_reserve.saturating_add(self.unreserved(vacant)))
+    }
+
+    /// The flow that a worker should serve, if any may be. `vacant` counts that worker.
+    #[inline]
+    pub fn next(&mut self, vacant: usize) -> Option<FlowId> {
+        let lane = match self.urgent.first() {
+            Some(&lane) => lane,
+            None if self.load.ready + self.strain.knocking == 0 => return None,
+            None if self.unreserved(vacant) == 0 => return None,
+            None if self.has_rivals() => self.table.next(self.now)?,
+            None => FlowId::OWN.lane,
+        };
+        self.next_in(lane)
+    }
+
+    /// The flow whose turn it is, in a lane that has a task to start.
+    #[inline]
+    pub fn next_in(&mut self, id: LaneId) -> Option<FlowId> {
+        let lane = &mut self.table[id];
+        Some(FlowId { lane: id, key: if lane.is_keyed() { lane.flows.next(self.now)? } else { 0 } })
+    }
+
+    /// Whether a flow's own limit lets one of its queued tasks start.
+    pub fn has_ready(&self, flow: FlowId) -> bool {
+        self.flow(flow).load.ready > 0
+    }
+
+    pub fn leave_to_run(&self, flow: FlowId, lent: Lent) -> Leave {
+        slot::leave_to_run(&self.table[flow.lane], flow.key, lent)
+    }
+
+    /// What is set when the lane's limit or pause may have stopped holding tasks back.
+    pub fn lane_vacancy(&mut self, lane: LaneId) -> Arc<Event> {
+        self.table[lane].vacancy.get_or_insert_default().clone()
+    }
+
+    pub fn key_vacancy(&mut self, id: FlowId) -> Arc<Event> {
+        self.table[id.lane].flows[id.key].vacancy.get_or_insert_default().clone()
+    }
+
+    // Slots
+
+    /// Takes a slot for a task that is not in the queue.
+    pub fn start(&mut self, id: FlowId, start: Start) -> Slot {
+        let slot = self.take_slot(id, start);
+        self.file(id);
+        slot
+    }
+
+    /// Takes a slot for a flow's next task, and moves that into the blank `task`.
+    #[inline(always)]
+    pub fn start_next(&mut self, id: FlowId, task: &mut Task) -> Slot {
+        let slot = self.take_slot(id, Start::OnWorker);
+        self.edit(id, |flow, spares| flow.queue.pop_into(task, spares));
+        slot
+    }
+
+    #[inline(always)]
+    fn take_slot(&mut self, id: FlowId, start: Start) -> Slot {
+        let mut slot = Slot { flow: id, since: self.now, start, ..Slot::NONE };
+        if self.has_rivals() && start.lent() < Lent::Lane {
+            slot.of_lane = self.table.start(id.lane, self.now);
+        }
+        let lane = &mut self.table[id.lane];
+        if lane.is_keyed() && start.lent() < Lent::LaneAndKey {
+            slot.of_key = lane.flows.start(id.key, self.now);
+        }
+        count_slot(lane, id.key, start, self.now, |count| *count += 1);
+        slot
+    }
+
+    #[inline(always)]
+    pub fn finish(&mut self, slot: &Slot, effects: &mut Effects) {
+        let Slot { flow: id, since, start, of_lane, of_key } = *slot;
+        if of_lane != Stint::Uncounted {
+            self.table.finish(id.lane, of_lane, since, self.now);
+        }
+        let lane = &mut self.table[id.lane];
+        if of_key != Stint::Uncounted {
+            lane.flows.finish(id.key, of_key, since, self.now);
+        }
+        count_slot(lane, id.key, start, self.now, |count| *count -= 1);
+        effects.signal(&mut lane.vacancy);
+        effects.signal(&mut lane.flows[id.key].vacancy);
+        self.file(id);
+    }
+
+    // Coming to rest
+
+    pub fn watch_for_rest(&mut self, id: LaneId) -> Arc<Event> {
+        let event = self.table[id].at_rest.get_or_insert_default().clone();
+        self.file_lane(id);
+        event
+    }
+
+    #[inline]
+    pub fn has_resting(&self) -> bool {
+        !self.resting.is_empty()
+    }
+
+    /// Tells those who wait for lanes that are at rest.
+    pub fn announce_rest(&mut self, effects: &mut Effects) {
+        while let Some(id) = self.resting.pop_first() {
+            if self.table[id].is_at_rest() {
+                effects.signal(&mut self.table[id].at_rest);
+            }
+        }
+    }
+}
+
+/// Applies `change` to each count that a slot is in.
+#[inline(always)]
+fn count_slot(lane: &mut Lane, key: u32, start: Start, now: Time, change: impl Fn(&mut usize)) {
+    change(&mut lane.taken);
+    if start == Start::OnWorker {
+        change(&mut lane.threads);
+    }
+    if start.lent() < Lent::Lane {
+        lane.note_busy_time(now);
+        change(&mut lane.slots);
+    }
+    let flow = &mut lane.flows[key];
+    change(&mut flow.away);
+    if start.lent() < Lent::LaneAndKey {
+        change(&mut flow.slots);
+    }
+}

@@ -1,0 +1,165 @@
+//! The tasks that are running, by the frames that they run in.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::effects::{Effect, Effects};
+use super::lanes::slot::{Lent, Slot};
+use crate::context::role::{PoolId, WorkerId};
+use crate::roster::Roster;
+use crate::task::frame::{self, FrameId, Interrupt};
+use crate::task::label::Name;
+use crate::task::record::{Record, StoredLabel};
+use crate::task::route::FlowId;
+use crate::time::clock::Time;
+
+/// Whose thread runs a task, and why.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Executant {
+    Worker,
+    /// A thread that waits for it: a worker, or else one inside the spawner.
+    Joiner,
+    /// Its submitter. No hook sees it, and it is counted only in `caller_runs`.
+    Submitter,
+    /// The holder of its `Job`. It is in no flow, so no hook, counter, limit or shutdown sees it.
+    Outsider,
+}
+
+impl Executant {
+    /// Whether hooks, counters and dumps see the task.
+    #[inline]
+    pub fn is_pools(self) -> bool {
+        matches!(self, Self::Worker | Self::Joiner)
+    }
+}
+
+/// A frame, and what there is to say of its task if it has one. Each task overwrites the last.
+#[repr(C)]
+pub(crate) struct RunningTask {
+    slot: Slot,
+    is_running: bool,
+    /// Whether `on_stuck` has heard of it.
+    pub is_reported: bool,
+    executant: Executant,
+    pub priority: i32,
+    /// With timings on.
+    pub started: Option<Time>,
+    pub location: Option<&'static Location<'static>>,
+    pub name: Option<Name>,
+    interrupt: Arc<Interrupt>,
+    pub worker: Option<WorkerId>,
+    /// Inner frames have higher numbers.
+    pub number: u64,
+}
+
+impl RunningTask {
+    #[inline]
+    pub fn flow(&self) -> Option<FlowId> {
+        self.is_running.then_some(self.slot.flow)
+    }
+
+    fn is_pools(&self) -> bool {
+        self.is_running && self.executant.is_pools()
+    }
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Running {
+    frames: Roster<RunningTask>,
+    opened: u64,
+    /// The frames of joiners.
+    joined: usize,
+}
+
+impl Running {
+    pub fn open(
+        &mut self,
+        executant: Executant,
+        worker: Option<WorkerId>,
+        interrupt: Arc<Interrupt>,
+    ) -> FrameId {
+        self.opened += 1;
+        self.joined += usize::from(executant == Executant::Joiner);
+        self.frames.insert(Box::new(RunningTask {
+            slot: Slot::NONE,
+            is_running: false,
+            is_reported: false,
+            executant,
+            priority: 0,
+            started: None,
+            location: None,
+            name: None,
+            interrupt,
+            worker,
+            number: self.opened,
+        }))
+    }
+
+    pub fn close(&mut self, id: FrameId) {
+        self.joined -= usize::from(self.frames.remove(id).executant == Executant::Joiner);
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, id: FrameId, slot: Slot, task: &Record, started: Option<Time>) {
+        let (frame, label) = (&mut self.frames[id], task.label());
+        (frame.slot, frame.is_running, frame.is_reported) = (slot, true, false);
+        (frame.priority, frame.started) = (task.class().priority, started);
+        frame.location = label.and_then(StoredLabel::location);
+        if frame.name.is_some() || task.name().is_some() {
+            frame.name = task.name().cloned();
+        }
+    }
+
+    /// Gives the task's slot, if it has one.
+    #[inline(always)]
+    pub fn end(&mut self, id: FrameId) -> Option<&Slot> {
+        let frame = &mut self.frames[id];
+        std::mem::take(&mut frame.is_running).then_some(&frame.slot)
+    }
+
+    pub fn renew_interrupt(&mut self, id: FrameId, interrupt: Arc<Interrupt>) {
+        self.frames[id].interrupt = interrupt;
+    }
+
+    /// How many tasks are being run by threads that wait for them.
+    pub fn joined(&self) -> usize {
+        self.joined
+    }
+
+    /// The tasks that are the pool's.
+    pub fn tasks(&self) -> impl Iterator<Item = &RunningTask> {
+        self.frames.iter().map(|(_, task)| task).filter(|task| task.is_pools())
+    }
+
+    pub fn tasks_mut(&mut self) -> impl Iterator<Item = &mut RunningTask> {
+        self.frames.values_mut().filter(|task| task.is_pools())
+    }
+
+    pub fn interrupt(&self, id: FrameId, effects: &mut Effects) {
+        let interrupt = &self.frames[id].interrupt;
+        interrupt.raise();
+        effects.push(Effect::Interrupt(interrupt.clone()));
+    }
+
+    /// Interrupts the tasks of the flows that `choose` picks.
+    pub fn interrupt_if(&self, choose: impl Fn(FlowId) -> bool, effects: &mut Effects) {
+        for (id, _) in self.frames.iter().filter(|(_, task)| task.flow().is_some_and(&choose)) {
+            self.interrupt(id, effects);
+        }
+    }
+
+    /// What the tasks that this thread is inside can lend to one of `flow`.
+    pub fn lent_to(&self, pool: PoolId, flow: FlowId) -> Lent {
+        let mut lent = Lent::Nothing;
+        frame::any(pool, |id| {
+            match self.frames[id].flow() {
+                Some(own) if own == flow => lent = Lent::LaneAndKey,
+                Some(own) if own.lane == flow.lane => lent = Lent::Lane,
+                _ => {}
+            }
+            lent == Lent::LaneAndKey
+        });
+        lent
+    }
+}
