@@ -72,12 +72,21 @@ enum Cause {
     Plain(ErrorKind),
     /// Cancelled with others, and not by its own handle.
     Revoked,
+    Saturated(Full),
     Spawn(SpawnError),
     /// The mutex only makes the payload `Sync`.
     Panic(Box<Mutex<Payload>>),
     /// The same error as others have.
     Shared(Arc<Failure>),
     Input(Arc<Failure>),
+}
+
+/// What had no room.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Full {
+    Pool,
+    Lane,
+    Key,
 }
 
 /// Takes a panic that nobody collected.
@@ -149,6 +158,10 @@ impl TaskError {
         Self(Cause::Panic(Box::new(Mutex::new(payload))))
     }
 
+    pub(crate) fn saturated(full: Full) -> Self {
+        Self(Cause::Saturated(full))
+    }
+
     pub(crate) fn revoked() -> Self {
         Self(Cause::Revoked)
     }
@@ -208,6 +221,7 @@ impl TaskError {
             Cause::Shared(origin) => origin.error.kind(),
             Cause::Input(_) => ErrorKind::InputFailed,
             Cause::Revoked => ErrorKind::Cancelled,
+            Cause::Saturated(_) => ErrorKind::Saturated,
             Cause::Spawn(_) => ErrorKind::SpawnFailed,
             Cause::Panic(_) => ErrorKind::Panicked,
         }
@@ -253,7 +267,16 @@ fn unwrap<T>(mutex: Mutex<T>) -> T {
 
 impl fmt::Display for TaskError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind().fmt(f)?;
+        match &self.0 {
+            Cause::Saturated(Full::Lane) => {
+                f.write_str("the lane is saturated: its queue is full")?
+            }
+            Cause::Saturated(Full::Key) => {
+                f.write_str("the key is saturated: it has all the queued tasks that it may")?
+            }
+            Cause::Shared(origin) => return fmt::Display::fmt(&origin.error, f),
+            _ => self.kind().fmt(f)?,
+        }
         self.panic_message().map_or(Ok(()), |message| write!(f, ": {message}"))
     }
 }
@@ -262,6 +285,9 @@ impl fmt::Debug for TaskError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("TaskError");
         tuple.field(&self.kind());
+        if let Cause::Saturated(full @ (Full::Lane | Full::Key)) = &self.0 {
+            tuple.field(full);
+        }
         if let Some(source) = self.source() {
             tuple.field(&source);
         }

@@ -105,10 +105,11 @@ pub use pool::{
     TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
 };
 pub use settings::{
-    Config, ConfigError, ConfigErrorKind, ConfigWarning, Growth, LaneConfig, Overflow, WakeOrder,
+    Config, ConfigError, ConfigErrorKind, ConfigWarning, Growth, KeyConfig, LaneConfig, Overflow,
+    WakeOrder,
 };
 pub use state::lifecycle::RunState;
-pub use state::stats::{LaneStats, Stats};
+pub use state::stats::{KeyStats, LaneStats, Stats};
 pub use state::timings::{Durations, Timings};
 pub use structured::{
     InvokeAnyError, InvokeFailure, Map, Pipeline, Scope, ScopedHandle, ScopedTaskBuilder, Stages,

@@ -20,7 +20,7 @@ pub(crate) fn add(
     // Tasks that free workers were about to take must not now be held back by a reserve.
     dispatch::hand_off(state);
     state.lanes.set_time(state.now.get());
-    let id = state.lanes.add(name, kind, config, &pool);
+    let id = state.lanes.add(name, kind, config, &pool, &mut state.effects);
     state.set_thresholds();
     let engine = engine.shared();
     Ok(LaneLink::new(id, move |id| engine.lock().lanes.release(id)))
@@ -65,7 +65,7 @@ pub(crate) fn resume(engine: &Engine, lane: LaneId) {
 }
 
 pub(crate) fn cancel_all(engine: &Engine, lane: LaneId) {
-    removal::cancel_lane(&mut engine.lock(), lane);
+    removal::cancel_all(&mut engine.lock(), lane, None);
 }
 
 pub(crate) fn watch_for_rest(engine: &Engine, lane: LaneId) -> Arc<Event> {

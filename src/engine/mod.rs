@@ -13,6 +13,7 @@ mod helpers;
 mod home;
 pub(crate) mod hooks;
 pub(crate) mod join;
+pub(crate) mod keys;
 pub(crate) mod lanes;
 pub(crate) mod outlook;
 pub(crate) mod overflow;

@@ -119,7 +119,8 @@ fn wait_for_room(
     let engine = state.engine();
     if deadline == Time::NEVER && engine.id.tasks_depend_on_caller() {
         if leave_to_run(&state, flow, Lent::Nothing) != Some(Leave::Granted) {
-            return Err(admission::refuse(&mut state, flow, task, ErrorKind::Saturated.into()));
+            let error = room::refusal(&state.lanes, flow);
+            return Err(admission::refuse(&mut state, flow, task, error));
         }
         run_in_place(state, flow, task);
         return Ok(());
@@ -132,7 +133,8 @@ fn wait_for_room(
         // Whether the timeout or a decision came first is settled under the lock.
         let mut state = engine.lock();
         if let Some(Waiter::Caller(task, ..)) = state.lanes.remove_waiter(flow, turn) {
-            return Err(admission::refuse(&mut state, flow, task, ErrorKind::Saturated.into()));
+            let error = room::refusal(&state.lanes, flow);
+            return Err(admission::refuse(&mut state, flow, task, error));
         }
     }
     ticket.news().map_or(Ok(()), Err)

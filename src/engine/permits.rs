@@ -7,6 +7,7 @@ use super::timer_thread;
 use crate::error::{ErrorKind, TaskError};
 use crate::event::Event;
 use crate::state::lanes::line::{Answer, Origin, Ticket, Turn, Waiter};
+use crate::state::lanes::room;
 use crate::state::moves::admission::{self, Admission, Applicant, Spawning};
 use crate::task::label::Options;
 use crate::task::route::FlowId;
@@ -90,7 +91,12 @@ pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, T
             admission::note_saturation(&mut state, flow);
             timer_thread::start_if_watching(engine, &mut state);
         }
-        admission::reject(&mut state, flow, kind.into())
+        let error = if kind == ErrorKind::Saturated {
+            room::refusal(&state.lanes, flow)
+        } else {
+            kind.into()
+        };
+        admission::reject(&mut state, flow, error)
     })
 }
 

@@ -122,6 +122,9 @@ impl fmt::Display for LaneDump {
         write!(f, " active, {queued} queued, {waiting} waiting for room, {keys} keys, ")?;
         let LaneConfig { weight, reserved_threads, .. } = self.config;
         write!(f, "weight {weight}, {reserved_threads} reserved, busy for {busy_time:.1?}")?;
+        if self.config.spare_threads > 0 {
+            write!(f, ", {} spare", self.config.spare_threads)?;
+        }
         let mut counters = self.stats.counters().into_iter().filter(|(_, count)| *count > 0);
         counters.try_for_each(|(name, count)| write!(f, ", {count} {}", name.replace('_', " ")))
     }

@@ -9,6 +9,7 @@ use crate::bridges::span::Span;
 use crate::context::role::WorkerId;
 use crate::error::{ErrorKind, TaskError};
 use crate::state::lanes::line::Refused;
+use crate::state::lanes::room;
 use crate::state::lifecycle::RunState;
 use crate::state::moves::admission::{self, Admission, Applicant, Spawning};
 use crate::state::moves::dispatch::{self, FirstTask};
@@ -119,14 +120,14 @@ fn judge(state: &mut Locked<'_>, options: &mut Options, when_full: WhenFull) -> 
                 break Verdict::Full(
                     spawn_error
                         .clone()
-                        .map_or(ErrorKind::Saturated.into(), TaskError::spawn_failed),
+                        .map_or_else(|| room::refusal(&state.lanes, flow), TaskError::spawn_failed),
                 );
             }
             // Earlier waiters have found no thread. The next one to start is theirs.
             Admission::NewThread
                 if state.lanes.line(flow).len() > 0 && when_full.waits(state, flow) =>
             {
-                break Verdict::Full(ErrorKind::Saturated.into());
+                break Verdict::Full(room::refusal(&state.lanes, flow));
             }
             Admission::NewThread => {}
         }

@@ -3,7 +3,9 @@
 pub(crate) mod cadence;
 
 pub(crate) mod growth;
+pub(crate) mod ledger;
 pub(crate) mod plan;
+pub(crate) mod quiet;
 
 pub(crate) mod shares;
 pub(crate) mod shedding;

@@ -120,11 +120,28 @@ impl<T> Member<T> {
         self.charged = now;
     }
 
+    #[inline]
+    pub fn tag(&self) -> Tag {
+        self.tag
+    }
+
+    /// The nanoseconds for which its running tasks have run, added up.
+    #[inline]
+    pub fn running_for(&self, now: Time) -> Option<f64> {
+        let nanos = now.as_nanos().wrapping_mul(self.running.into()).wrapping_sub(self.starts);
+        (self.running > 0).then_some(nanos.max(0) as f64)
+    }
+
+    /// The nanoseconds that its last task took.
+    #[inline]
+    pub fn last_task(&self) -> f64 {
+        self.last_task * Tag::from(self.weight)
+    }
+
     /// Puts it behind equals whose running tasks are younger. It is too small to do anything else.
     #[inline]
     fn tie_break(&self, now: Time) -> Tag {
-        let age = now.as_nanos().wrapping_mul(self.running.into()).wrapping_sub(self.starts);
-        (age.max(0) as Tag).sqrt()
+        self.running_for(now).map_or(0.0, f64::sqrt)
     }
 }
 
@@ -170,8 +187,8 @@ impl<T> Shares<T> {
 
     /// The member must be new, or one that has been removed.
     #[inline]
-    pub fn insert(&mut self, weight: u32, mut member: Box<Member<T>>) -> u32 {
-        (member.tag, member.last_task, member.weight) = (0.0, 0.0, weight);
+    pub fn insert(&mut self, weight: u32, tag: Tag, mut member: Box<Member<T>>) -> u32 {
+        (member.tag, member.last_task, member.weight) = (tag, 0.0, weight);
         self.members.insert(member)
     }
 
@@ -193,6 +210,17 @@ impl<T> Shares<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         self.members.iter().map(|(id, member)| (id, &member.value))
+    }
+
+    #[inline]
+    pub fn member(&self, id: u32) -> &Member<T> {
+        &self.members[id]
+    }
+
+    #[inline]
+    pub fn floor(&mut self, now: Time) -> Tag {
+        self.advance(now);
+        self.floor
     }
 
     pub fn set_weight(&mut self, id: u32, weight: u32, now: Time) {

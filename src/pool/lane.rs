@@ -1,6 +1,8 @@
 //! The handles of a lane, with keys and without.
 
+use std::borrow::Borrow;
 use std::fmt;
+
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -14,8 +16,11 @@ use crate::error::Rejected;
 use crate::settings::ConfigError;
 use crate::settings::{LaneConfig, LaneKind};
 
+use crate::engine::core::Engine;
+use crate::engine::keys::{self, Sought};
 use crate::engine::{lanes, shutdown};
-use crate::state::stats::LaneStats;
+use crate::settings::KeyConfig;
+use crate::state::stats::{KeyStats, LaneStats};
 use crate::task::handle::TaskHandle;
 
 use crate::task::route::{Key, Route};
@@ -172,12 +177,13 @@ impl Lane {
 /// A [`Lane`] in which each key has its own queue and limits, and an equal share of the time.
 /// From [`build_keyed`](crate::LaneBuilder::build_keyed).
 ///
-/// Keys are compared exactly, and never tied to threads. One that nothing uses takes no memory.
+/// With no settings, no key can fill the lane, take more than its share of the time, or get a quiet
+/// key's tasks shed. Keys are compared exactly, and never tied to threads. One that nothing uses is dropped.
 ///
 /// ```
 /// # futures::executor::block_on(async {
 /// let pool = shiftwork::ThreadPool::fixed(4);
-/// let tenants = pool.lane("tenants").queue_capacity_per_key(100).build_keyed::<String>()?;
+/// let tenants = pool.lane("tenants").build_keyed::<String>()?;
 /// let rows = tenants.key("acme".to_owned()).try_run(|| vec![1, 2, 3]).await?;
 /// assert_eq!(rows.len(), 3);
 /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
@@ -198,7 +204,61 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
     #[inline]
     #[track_caller]
     pub fn key(&self, key: K) -> TaskBuilder<'_> {
-        self.share.task(Some(Key::new(self.hasher.hash_one(&key), key)))
+        self.share.task(Some(self.erase(key)))
+    }
+
+    /// Changes one key's weight and limits, in one step as [`reconfigure`](Self::reconfigure) does.
+    ///
+    /// They replace the limits that the lane sets for each key, and last while the key is not in use.
+    /// A key whose settings are the default takes no memory.
+    ///
+    /// # Errors
+    ///
+    /// If the weight or `max_active` is 0. Nothing changes then.
+    pub fn configure_key(
+        &self,
+        key: K,
+        edit: impl FnMut(&mut KeyConfig),
+    ) -> Result<(), ConfigError> {
+        keys::configure(&self.share.pool.engine, self.share.route.lane.id, &self.erase(key), edit)
+    }
+
+    /// One key's gauges. They are zero for a key that is not in use.
+    pub fn key_stats<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> KeyStats
+    where
+        K: Borrow<Q>,
+    {
+        self.seek(key, keys::stats)
+    }
+
+    /// Up to `count` of the keys in use: those with the most tasks active, queued and waiting, the busiest first.
+    ///
+    /// It looks at every key in use, so it is for an operator's page and not for each request.
+    pub fn busiest_keys(&self, count: usize) -> Vec<(K, KeyStats)> {
+        let busiest = keys::busiest(&self.share.pool.engine, self.share.route.lane.id, count);
+        busiest.into_iter().map(|(key, stats)| (key.show(K::clone), stats)).collect()
+    }
+
+    /// [`cancel_all`](Self::cancel_all), for one key.
+    pub fn cancel_key<Q: Hash + Eq + ?Sized>(&self, key: &Q)
+    where
+        K: Borrow<Q>,
+    {
+        self.seek(key, keys::cancel);
+    }
+
+    #[inline]
+    fn erase(&self, key: K) -> Key {
+        Key::new(self.hasher.hash_one(&key), key)
+    }
+
+    fn seek<Q: Hash + Eq + ?Sized, R>(&self, key: &Q, action: fn(&Engine, Sought<'_>) -> R) -> R
+    where
+        K: Borrow<Q>,
+    {
+        let is_it = &|other: &Key| other.show(|other: &K| other.borrow() == key);
+        let (lane, hash) = (self.share.route.lane.id, self.hasher.hash_one(key));
+        action(&self.share.pool.engine, Sought { lane, hash, is_it })
     }
 }
 

@@ -54,7 +54,8 @@ impl LaneBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As [`build`](Self::build), except that settings for keys are allowed.
+    /// As [`build`](Self::build), except that settings for keys are allowed; or if `spare_threads` is
+    /// not below `max_active` and the pool's max.
     pub fn build_keyed<K>(self) -> Result<KeyedLane<K>, ConfigError>
     where
         K: Hash + Eq + Clone + Send + Sync + 'static,
@@ -91,7 +92,10 @@ impl LaneBuilder<'_> {
     }
 
     /// The most of the lane's tasks that may be queued, those held back included; `usize::MAX` for
-    /// no limit. Default: the pool's capacity, which bounds each lane separately.
+    /// no limit. Default: the pool's capacity, which bounds each lane separately, or twice that with keys.
+    ///
+    /// A key may take a place only while it holds fewer than are free, so a key that is alone gets half.
+    /// Setting [`queue_capacity_per_key`](Self::queue_capacity_per_key) as well replaces that rule.
     ///
     /// On a pool whose capacity is 0, such as [`cached`](crate::ThreadPool::cached), a lane with a
     /// limit refuses whatever it cannot start, unless this is set.
@@ -110,7 +114,8 @@ impl LaneBuilder<'_> {
     }
 
     /// As [`Builder::shed_delay`](crate::Builder::shed_delay), judged for this lane alone. Time held
-    /// back counts as waiting. `Duration::MAX` sheds nothing. Default: the pool's target.
+    /// back counts as waiting, but not time in which busier keys keep the threads from a quiet one.
+    /// `Duration::MAX` sheds nothing. Default: the pool's target.
     pub fn shed_delay(mut self, target: Duration) -> Self {
         self.config.shed_delay = Some(target);
         self
@@ -125,6 +130,16 @@ impl LaneBuilder<'_> {
     /// The most tasks of one key that may be queued. A full key refuses and blocks only its own. Default: no limit.
     pub fn queue_capacity_per_key(mut self, tasks: usize) -> Self {
         self.config.queue_capacity_per_key = Some(tasks);
+        self
+    }
+
+    /// Keeps so many of the lane's threads from keys that are not *quiet*, so that a quiet key's task
+    /// starts at once even when the others' tasks are long. Default: 0.
+    ///
+    /// A key is quiet while it asks for much less than an equal share: about one task at a time, and
+    /// lately no more than a quarter of a share of the time. The others may always have one thread.
+    pub fn spare_threads(mut self, threads: usize) -> Self {
+        self.config.spare_threads = threads;
         self
     }
 }

@@ -69,11 +69,11 @@ impl Segment {
         is_earliest
     }
 
-    /// Makes `earliest` exact again. Tasks are in order of age already.
-    pub fn refresh(&mut self, limit: Limit) -> Time {
+    /// Makes `earliest` exact again, counting no task from before `from`. Tasks are in order of age already.
+    pub fn refresh(&mut self, limit: Limit, from: Time) -> Time {
         let mut times = self.chunk.iter().filter_map(|(_, task)| limit.of(task));
         let earliest = if limit == Limit::Age { times.next() } else { times.min() };
-        self.earliest[limit as usize] = earliest.unwrap_or(Time::NEVER);
+        self.earliest[limit as usize] = earliest.unwrap_or(Time::NEVER).max(from);
         self.earliest(limit)
     }
 

@@ -18,6 +18,7 @@ pub(crate) enum Fault {
     NoKeys { field: &'static str },
     ReserveAboveLimit { reserved: usize, limit: usize },
     AllReserved { reserved: usize, max: usize },
+    AllSpare { spare: usize, field: &'static str, limit: usize },
 }
 
 /// Which rule the settings broke.
@@ -32,9 +33,9 @@ pub enum ConfigErrorKind {
     InstantCoreTimeout,
     /// With `QueueFirst` and an unbounded queue, no thread beyond the core would ever start.
     UnreachableMax,
-    /// A lane's `weight` is 0.
+    /// A lane's or a key's `weight` is 0.
     NoWeight,
-    /// A lane's `max_active` or `max_active_per_key` is 0.
+    /// A `max_active` or `max_active_per_key` is 0.
     NoSlots,
     /// A lane without keys has a setting for each key.
     NoKeys,
@@ -42,6 +43,8 @@ pub enum ConfigErrorKind {
     ReserveAboveLimit,
     /// The lanes' reserves leave no thread for other tasks.
     AllReserved,
+    /// A lane's `spare_threads` is not below its `max_active` and the pool's `max_threads`.
+    AllSpare,
 }
 
 impl ConfigError {
@@ -57,6 +60,7 @@ impl ConfigError {
             Fault::NoKeys { .. } => ConfigErrorKind::NoKeys,
             Fault::ReserveAboveLimit { .. } => ConfigErrorKind::ReserveAboveLimit,
             Fault::AllReserved { .. } => ConfigErrorKind::AllReserved,
+            Fault::AllSpare { .. } => ConfigErrorKind::AllSpare,
         }
     }
 }
@@ -89,7 +93,7 @@ impl fmt::Display for ConfigError {
                  set growth to ThreadsFirst, or make core_threads equal max_threads"
             ),
             Fault::NoWeight => {
-                f.write_str("weight is 0, so the lane would get no time: set weight to at least 1")
+                f.write_str("weight is 0, so its tasks would get no time: set weight to at least 1")
             }
             Fault::NoSlots { field } => write!(
                 f,
@@ -104,6 +108,11 @@ impl fmt::Display for ConfigError {
                 f,
                 "reserved_threads ({reserved}) exceeds max_active ({limit}): \
                  lower reserved_threads or raise max_active"
+            ),
+            Fault::AllSpare { spare, field, limit } => write!(
+                f,
+                "spare_threads ({spare}) leaves busy keys none of {field} ({limit}): \
+                 lower spare_threads or raise {field}"
             ),
             Fault::AllReserved { reserved, max } => write!(
                 f,

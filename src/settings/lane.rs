@@ -30,7 +30,7 @@ pub struct LaneConfig {
     pub max_active: Option<usize>,
     /// Threads that other lanes must leave for it. Default: 0.
     pub reserved_threads: usize,
-    /// The most of its tasks that may be queued; `usize::MAX` for no limit. Default: `None`, the pool's.
+    /// The most of its tasks that may be queued; `usize::MAX` for no limit. Default: `None`, the pool's, or twice that with keys.
     pub queue_capacity: Option<usize>,
     /// What `execute` and `submit` do when it is full. Default: `None`, the pool's.
     pub overflow: Option<Overflow>,
@@ -40,6 +40,8 @@ pub struct LaneConfig {
     pub max_active_per_key: Option<usize>,
     /// The most tasks of one key that may be queued. Default: `None`, no limit.
     pub queue_capacity_per_key: Option<usize>,
+    /// Threads that keys which are not quiet must leave for those that are. Default: 0.
+    pub spare_threads: usize,
 }
 
 impl Default for LaneConfig {
@@ -53,6 +55,7 @@ impl Default for LaneConfig {
             shed_delay: None,
             max_active_per_key: None,
             queue_capacity_per_key: None,
+            spare_threads: 0,
         }
     }
 }
@@ -76,8 +79,12 @@ impl LaneConfig {
         let per_key = [
             self.max_active_per_key.map(|_| "max_active_per_key"),
             self.queue_capacity_per_key.map(|_| "queue_capacity_per_key"),
+            (self.spare_threads > 0).then_some("spare_threads"),
         ];
         let needs_keys = per_key.into_iter().flatten().find(|_| kind == LaneKind::Plain);
+        let spare = self.spare_threads;
+        let all_spare =
+            |field, limit| (spare >= limit).then_some(Fault::AllSpare { spare, field, limit });
         let faults = [
             (self.weight == 0).then_some(Fault::NoWeight),
             (self.max_active == Some(0)).then_some(Fault::NoSlots { field: "max_active" }),
@@ -87,6 +94,8 @@ impl LaneConfig {
             (self.max_active.filter(|&limit| reserved > limit))
                 .map(|limit| Fault::ReserveAboveLimit { reserved, limit }),
             (total >= max).then_some(Fault::AllReserved { reserved: total, max }),
+            self.max_active.and_then(|limit| all_spare("max_active", limit)),
+            all_spare("max_threads", max),
         ];
         faults.into_iter().flatten().next().map_or(Ok(()), |fault| Err(fault.into()))
     }

@@ -10,7 +10,7 @@ use super::offers::Offers;
 use super::running::Running;
 use super::set_aside::SetAside;
 use super::sizing::Sizing;
-use super::stats::{Count, Counters, LaneStats, Stats};
+use super::stats::{Count, Counters, KeyStats, LaneStats, Stats};
 use super::stuck::StuckWatch;
 use super::timers::{Alarm, Timers};
 use super::timings::Timings;
@@ -104,8 +104,9 @@ impl State {
     /// To be called when the settings, the controller's target or the lanes' reserves change.
     pub fn set_thresholds(&mut self) {
         let target = self.sizing.as_ref().map_or(usize::MAX, |sizing| sizing.target());
-        let max = target.saturating_add(self.lanes.reserved()).min(self.config.max_threads);
+        let max = target.saturating_add(self.lanes.set_apart()).min(self.config.max_threads);
         self.thresholds = Thresholds::of(&self.config, max);
+        self.lanes.set_max_threads(max);
         self.workers.allow_retry();
     }
 
@@ -152,7 +153,9 @@ impl State {
         let vacant = self.config.max_threads.saturating_sub(self.workers.occupied());
         let waiters =
             self.lanes.strain().knocking + usize::from(self.lanes.next_to_admit().is_some());
+        let is_capped = self.thresholds.max < self.config.max_threads;
         self.lanes.ready(vacant) > self.supply().free
+            || is_capped && self.lanes.strain().kept_from_spare > 0
             || waiters > 0 && self.lanes.unreserved(vacant) > 0
     }
 
@@ -208,7 +211,7 @@ impl State {
     pub fn count(&mut self, flow: FlowId, count: Count) {
         self.counters.add(count);
         if flow.lane != FlowId::OWN.lane {
-            self.lanes.count(flow.lane, count);
+            self.lanes.count(flow, count);
         }
     }
 
@@ -226,9 +229,19 @@ impl State {
     }
 
     pub fn lane_stats(&self, lane: LaneId) -> LaneStats {
-        let (Supply { vacant, free, .. }, stats) = (self.supply(), self.lanes.stats(lane));
-        let ready = self.lanes.ready_in(lane, vacant);
-        let workers = free.saturating_sub(self.lanes.ready(vacant).saturating_sub(ready));
-        LaneStats { queued: stats.queued - workers.min(ready), ..stats }
+        let stats = self.lanes.stats(lane);
+        LaneStats { queued: stats.queued - self.about_to_start(lane, usize::MAX), ..stats }
+    }
+
+    pub fn key_stats(&self, flow: FlowId) -> KeyStats {
+        let (stats, ready) = self.lanes.key_stats(flow);
+        KeyStats { queued: stats.queued - self.about_to_start(flow.lane, ready), ..stats }
+    }
+
+    /// How many of so many `ready` tasks of a lane are sure of a free worker, and so use no capacity.
+    fn about_to_start(&self, lane: LaneId, ready: usize) -> usize {
+        let Supply { vacant, free, .. } = self.supply();
+        let ready = ready.min(self.lanes.ready_in(lane, vacant));
+        ready.min(free.saturating_sub(self.lanes.ready(vacant).saturating_sub(ready)))
     }
 }

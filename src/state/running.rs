@@ -132,6 +132,11 @@ impl Running {
         self.frames.iter().map(|(_, task)| task).filter(|task| task.is_pools())
     }
 
+    /// The flow of each task that is running, whoever runs it.
+    pub fn flows(&self) -> impl Iterator<Item = FlowId> {
+        self.frames.iter().filter_map(|(_, task)| task.flow())
+    }
+
     pub fn tasks_mut(&mut self) -> impl Iterator<Item = &mut RunningTask> {
         self.frames.values_mut().filter(|task| task.is_pools())
     }

@@ -149,6 +149,27 @@ impl LaneStats {
     }
 }
 
+/// One key's gauges. They mean what those of [`LaneStats`] do.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let tenants = pool.lane("tenants").build_keyed::<String>()?;
+/// tenants.pause();
+/// tenants.key("acme".into()).execute(|| ())?;
+/// assert_eq!((tenants.key_stats("acme").queued, tenants.key_stats("other").queued), (1, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KeyStats {
+    /// Tasks running on workers.
+    pub active: usize,
+    /// Tasks that use capacity, those held back by a limit or a pause included.
+    pub queued: usize,
+    /// Calls, and timers and dependants that are due, waiting for room.
+    pub waiting: usize,
+}
+
 /// Something that a counter counts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Count {

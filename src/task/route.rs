@@ -81,14 +81,25 @@ enum Value {
     Other(Arc<dyn AnyKey>),
 }
 
-/// The compiler works this out for each type of key.
-#[inline(always)]
-fn as_number(key: &dyn Any) -> Option<u64> {
-    macro_rules! first_of {
-        ($($type:ty),*) => { None$(.or(key.downcast_ref::<$type>().map(|&it| it as u64)))* };
-    }
-    first_of!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize)
+/// The compiler works these out for each type of key.
+macro_rules! numbers {
+    ($($type:ty),*) => {
+        #[inline(always)]
+        fn as_number(key: &dyn Any) -> Option<u64> {
+            None$(.or(key.downcast_ref::<$type>().map(|&it| it as u64)))*
+        }
+
+        fn from_number<K: 'static>(number: u64) -> Option<K> {
+            let mut key = None;
+            $(if let Some(key) = (&mut key as &mut dyn Any).downcast_mut() {
+                *key = Some(number as $type);
+            })*
+            key
+        }
+    };
 }
+
+numbers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
 trait AnyKey: Send + Sync {
     fn as_any(&self) -> &dyn Any;
@@ -115,6 +126,15 @@ impl Key {
             None => Value::Other(Arc::new(Contained::new(value))),
         };
         Self { hash, value }
+    }
+
+    /// Shows the key as it was given. `K` must be its lane's type of key.
+    pub fn show<K: 'static, R>(&self, look: impl FnOnce(&K) -> R) -> R {
+        const TYPED: &str = "a lane has one type of key";
+        match &self.value {
+            Value::Number(number) => look(&from_number(*number).expect(TYPED)),
+            Value::Other(key) => look(key.as_any().downcast_ref().expect(TYPED)),
+        }
     }
 
     /// Whether dropping it may run user code.

@@ -20,6 +20,7 @@ struct Reading {
     weight: u32,
     max_active: usize,
     reserved_threads: usize,
+    spare_threads: usize,
     queue_capacity: usize,
     is_paused: bool,
     /// What it has counted since it was last published, in the order of `TOTALS`.
@@ -28,7 +29,7 @@ struct Reading {
 
 type Gauge = (&'static str, &'static str, fn(&Reading) -> f64);
 
-const GAUGES: [Gauge; 9] = [
+const GAUGES: [Gauge; 10] = [
     ("shiftwork.lane.active", "Tasks running", |lane| lane.stats.active as f64),
     ("shiftwork.lane.queued", "Tasks queued or held back", |lane| lane.stats.queued as f64),
     ("shiftwork.lane.waiting", "Calls and due timers waiting for room", |lane| {
@@ -40,6 +41,9 @@ const GAUGES: [Gauge; 9] = [
     ("shiftwork.lane.max_active", "The most tasks that may run", |lane| limit(lane.max_active)),
     ("shiftwork.lane.reserved_threads", "Threads kept for the lane", |lane| {
         lane.reserved_threads as f64
+    }),
+    ("shiftwork.lane.spare_threads", "Threads kept for quiet keys", |lane| {
+        lane.spare_threads as f64
     }),
     ("shiftwork.lane.queue_capacity", "The most tasks that may be queued", |lane| {
         limit(lane.queue_capacity)
@@ -92,6 +96,7 @@ fn read(engine: &Engine) -> Vec<Reading> {
                 weight: config.weight,
                 max_active: config.max_active.unwrap_or(usize::MAX),
                 reserved_threads: config.reserved_threads,
+                spare_threads: config.spare_threads,
                 queue_capacity: lanes.lane(id).rules().capacity,
                 is_paused: lanes.lane(id).rules().is_paused,
                 news: totals::catch_up(published.entry(identity.number).or_insert(old), &counts),

@@ -39,6 +39,9 @@ impl Serialize for LaneConfig {
         if let Some(capacity) = self.queue_capacity_per_key {
             map.serialize_entry("queue_capacity_per_key", &Count(capacity))?;
         }
+        if self.spare_threads > 0 {
+            map.serialize_entry("spare_threads", &Count(self.spare_threads))?;
+        }
         map.end()
     }
 }
@@ -49,11 +52,22 @@ impl Serialize for LaneConfig {
 #[cfg_attr(docsrs, doc(cfg(feature = "serde")))]
 impl<'de> Deserialize<'de> for LaneConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        table::read(deserializer)
+        let Reading { mut config, has_unbounded_keys } = table::read(deserializer)?;
+        // Only beside a bounded lane does that differ from leaving it out.
+        if has_unbounded_keys && config.queue_capacity.is_some_and(|it| it != usize::MAX) {
+            config.queue_capacity_per_key = Some(usize::MAX);
+        }
+        Ok(config)
     }
 }
 
-impl Table for LaneConfig {
+#[derive(Default)]
+struct Reading {
+    config: LaneConfig,
+    has_unbounded_keys: bool,
+}
+
+impl Table for Reading {
     const SUBJECT: &str = "lane";
     const FIELDS: &[&str] = &[
         "weight",
@@ -64,20 +78,28 @@ impl Table for LaneConfig {
         "shed_delay",
         "max_active_per_key",
         "queue_capacity_per_key",
+        "spare_threads",
     ];
 
     fn set<'de, A: MapAccess<'de>>(&mut self, entry: Entry<'_, A>) -> Result<(), A::Error> {
+        let config = &mut self.config;
         match entry.name {
-            "weight" => self.weight = entry.read(weight)?.unwrap_or(self.weight),
-            "max_active" => self.max_active = entry.read(limit)?,
+            "weight" => config.weight = entry.read(weight)?.unwrap_or(config.weight),
+            "max_active" => config.max_active = entry.read(limit)?,
             "reserved_threads" => {
-                self.reserved_threads = entry.read(values::count)?.unwrap_or(self.reserved_threads)
+                config.reserved_threads =
+                    entry.read(values::count)?.unwrap_or(config.reserved_threads)
             }
-            "queue_capacity" => self.queue_capacity = entry.read(capacity)?,
-            "overflow" => self.overflow = entry.read(|text| OVERFLOW.parse(text))?,
-            "shed_delay" => self.shed_delay = entry.read(shed_delay)?,
-            "max_active_per_key" => self.max_active_per_key = entry.read(limit)?,
-            _ => self.queue_capacity_per_key = entry.read(values::capacity)?.flatten(),
+            "queue_capacity" => config.queue_capacity = entry.read(capacity)?,
+            "overflow" => config.overflow = entry.read(|text| OVERFLOW.parse(text))?,
+            "shed_delay" => config.shed_delay = entry.read(shed_delay)?,
+            "max_active_per_key" => config.max_active_per_key = entry.read(limit)?,
+            "spare_threads" => config.spare_threads = entry.read(values::count)?.unwrap_or(0),
+            _ => {
+                let capacity = entry.read(values::capacity)?;
+                (config.queue_capacity_per_key, self.has_unbounded_keys) =
+                    (capacity.flatten(), capacity == Some(None));
+            }
         }
         Ok(())
     }

@@ -4,51 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hashbrown::HashTable;
-
-use super::flow::{Flow, FlowLimits, Keeps};
+use super::flow::{Flow, Volume};
+use super::keys::Keys;
 use super::overdue::Spot;
 use super::rotation::Rotation;
+use super::rules::{Keeps, Places, Rules};
 use super::tally::{FlowStrain, LaneStrain, Load};
 use crate::event::Event;
+use crate::policy::ledger::Account;
+use crate::policy::quiet::Asking;
 use crate::policy::shares::{Demand, Member, Shares};
 use crate::policy::shedding::Shedder;
 use crate::queue::Watchlist;
-use crate::settings::{Config, LaneConfig, LaneKind, Overflow};
+use crate::settings::{Config, KeyConfig, LaneConfig, LaneKind};
 use crate::state::stats::{Counters, LaneStats};
 use crate::task::route::Key;
 use crate::time::clock::Time;
-
-/// A lane's settings, with the pool's filled in. `usize::MAX` is no limit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rules {
-    pub capacity: usize,
-    pub max_active: usize,
-    pub reserved: usize,
-    pub overflow: Overflow,
-    pub shed_delay: Option<Duration>,
-    pub is_paused: bool,
-    pub(super) per_key: FlowLimits,
-}
-
-impl Rules {
-    fn of(lane: &LaneConfig, pool: &Config) -> Self {
-        let capacity = lane.queue_capacity.or(pool.queue_capacity).unwrap_or(usize::MAX);
-        Self {
-            capacity,
-            max_active: lane.max_active.unwrap_or(usize::MAX),
-            reserved: lane.reserved_threads,
-            overflow: lane.overflow.unwrap_or(pool.overflow),
-            shed_delay: lane.shed_delay.or(pool.shed_delay),
-            is_paused: false,
-            per_key: FlowLimits {
-                capacity: lane.queue_capacity_per_key.unwrap_or(usize::MAX).min(capacity),
-                max_active: lane.max_active_per_key.unwrap_or(usize::MAX),
-                permits_keep: Keeps::PlaceOrThread,
-            },
-        }
-    }
-}
 
 /// What does not change about a lane.
 #[derive(Clone, Debug)]
@@ -71,6 +42,7 @@ pub(crate) enum Lack {
 
 const FOR_PLACE: usize = 0;
 const FOR_THREAD: usize = 1;
+const FOR_SPARE: usize = 2;
 
 /// What every task changes comes first.
 #[repr(C)]
@@ -90,7 +62,9 @@ pub(crate) struct Lane {
     busy: (u128, Time),
     pub(super) counters: Counters,
     pub(super) flows: Shares<Flow>,
-    keys: HashTable<u32>,
+    pub(super) keys: Keys,
+    /// When keys that are not quiet last held its threads.
+    pub(super) crowded_until: Time,
     pub(super) ages: Watchlist<Spot>,
     pub(super) rules: Rules,
     identity: Identity,
@@ -105,7 +79,7 @@ pub(crate) struct Lane {
     /// Whether nothing can submit to it any more.
     pub(super) is_released: bool,
     pub(super) shedder: Shedder,
-    rotations: [Rotation; 2],
+    rotations: [Rotation; 3],
     /// The flows by their queues' lengths, once `DiscardOldest` has asked.
     lengths: Option<BTreeSet<(usize, u32)>>,
     config: LaneConfig,
@@ -115,7 +89,7 @@ impl Lane {
     pub(super) fn new(identity: Identity, config: LaneConfig, pool: &Config) -> Self {
         let mut flows = Shares::default();
         if identity.kind == LaneKind::Plain {
-            flows.insert(1, Member::new(Flow::default()));
+            flows.insert(1, 0.0, Member::new(Flow::default()));
         }
         Self {
             sum: Load::default(),
@@ -127,9 +101,10 @@ impl Lane {
             busy: (0, Time::ZERO),
             counters: Counters::default(),
             flows,
-            keys: HashTable::new(),
+            keys: Keys::default(),
+            crowded_until: Time::LONG_AGO,
             ages: Watchlist::default(),
-            rules: Rules::of(&config, pool),
+            rules: Rules::of(identity.kind, &config, pool),
             identity,
             strained_flows: 0,
             strain_sum: FlowStrain::default(),
@@ -164,44 +139,111 @@ impl Lane {
         self.identity.kind == LaneKind::Keyed
     }
 
-    /// Each of its flows must then be filed again.
-    pub(super) fn configure(&mut self, config: LaneConfig, pool: &Config) {
-        let before = std::mem::replace(&mut self.rules, Rules::of(&config, pool));
-        self.rules.is_paused = before.is_paused;
-        self.rules.per_key.permits_keep = before.per_key.permits_keep;
+    /// Each of its flows must then be configured and filed again.
+    pub(super) fn configure(&mut self, config: LaneConfig, pool: &Config, permits_keep: Keeps) {
+        let Rules { is_paused, usable, .. } = self.rules;
+        self.rules = Rules {
+            is_paused,
+            usable,
+            permits_keep,
+            ..Rules::of(self.identity.kind, &config, pool)
+        };
         (self.config, self.lengths) = (config, None);
         if self.rules.shed_delay.is_none() {
             self.shedder = Shedder::default();
         }
     }
 
+    pub(super) fn configure_flow(&mut self, id: u32, now: Time) {
+        let config = self.flows[id]
+            .key
+            .as_ref()
+            .map_or_else(KeyConfig::default, |key| self.keys.config(key));
+        self.flows[id].limits = self.rules.for_flow(&self.config, &config);
+        self.flows[id].volume = Volume::Unjudged;
+        self.flows.set_weight(id, config.weight, now);
+    }
+
+    /// `threads` is the pool's max less all lanes' reserves.
+    pub(super) fn set_usable(&mut self, threads: usize, now: Time) {
+        self.rules.usable = threads.saturating_add(self.rules.reserved).min(self.rules.max_active);
+        self.keys.leak.set_share(self.rules.usable, self.keys.len(), now);
+    }
+
     // Its keys
 
     #[inline]
-    pub(super) fn find_key(&self, key: &Key) -> Option<u32> {
-        self.keys.find(key.hash, |&id| self.flows[id].key.as_ref() == Some(key)).copied()
+    pub(super) fn find_key(&self, hash: u64, is_it: impl Fn(&Key) -> bool) -> Option<u32> {
+        self.keys.find(hash, |id| self.flows[id].key.as_ref().is_some_and(&is_it))
     }
 
-    pub(super) fn add_key(&mut self, key: Key, mut flow: Box<Member<Flow>>) -> u32 {
-        let hash = key.hash;
-        flow.value.key = Some(key);
-        let id = self.flows.insert(1, flow);
-        self.keys.insert_unique(hash, id, hash_in(&self.flows));
+    pub(super) fn add_key(&mut self, key: Key, mut member: Box<Member<Flow>>, now: Time) -> u32 {
+        let (hash, config, flow) = (key.hash, self.keys.config(&key), &mut member.value);
+        let Account { tag, mark } = self.keys.ledger.recall(hash);
+        (flow.key, flow.mark, flow.excused_until) = (Some(key), mark, None);
+        (flow.limits, flow.volume) = (self.rules.for_flow(&self.config, &config), Volume::Unjudged);
+        let id = self.flows.insert(config.weight, tag, member);
+        self.keys.insert(hash, id);
+        self.keys.leak.set_share(self.rules.usable, self.keys.len(), now);
         id
     }
 
     /// The flow must be unused.
-    pub(super) fn remove_flow(&mut self, id: u32) -> Box<Member<Flow>> {
-        let flow = self.flows.remove(id);
-        let entry =
-            flow.value.key.as_ref().map(|key| self.keys.find_entry(key.hash, |&it| it == id));
-        if let Some(Ok(entry)) = entry {
-            entry.remove();
+    pub(super) fn remove_flow(&mut self, id: u32, now: Time) -> Box<Member<Flow>> {
+        let member = self.flows.remove(id);
+        if let Some(Key { hash, .. }) = member.value.key {
+            self.keys.remove(hash, id);
+            self.keys.leak.set_share(self.rules.usable, self.keys.len(), now);
+            let own = Account { tag: self.flows.floor(now), mark: self.keys.leak.leaked_by(now) };
+            self.keys.ledger.remember(
+                hash,
+                Account { tag: member.tag(), mark: member.value.mark },
+                own,
+            );
         }
-        if self.keys.capacity() > 8 * self.keys.len().max(8) {
-            self.keys.shrink_to(2 * self.keys.len(), hash_in(&self.flows));
+        member
+    }
+
+    #[inline]
+    pub(super) fn asking(&self, key: u32, now: Time) -> Asking {
+        let (member, flow) = (self.flows.member(key), &self.flows[key]);
+        Asking {
+            mark: flow.mark,
+            tasks: flow.slots + flow.used() + flow.line.len(),
+            running_for: member.running_for(now),
+            last_task: member.last_task(),
         }
-        flow
+    }
+
+    /// Whether a key would be quiet with so many `more` tasks.
+    #[inline]
+    pub(super) fn is_quiet(&self, key: u32, more: usize, now: Time) -> bool {
+        let asking = self.asking(key, now);
+        self.keys.leak.is_quiet(Asking { tasks: asking.tasks + more, ..asking }, now)
+    }
+
+    /// How many more threads its keys that are not quiet may take.
+    #[inline]
+    pub(super) fn loud_allowance(&self) -> usize {
+        match self.rules.spare {
+            0 => usize::MAX,
+            spare => self
+                .rules
+                .usable
+                .saturating_sub(spare)
+                .max(1)
+                .saturating_sub(self.strain_sum.loud_threads),
+        }
+    }
+
+    /// The flow whose turn it is. It must have one that can start a task.
+    #[inline]
+    pub(super) fn next(&mut self, now: Time) -> Option<u32> {
+        match self.identity.kind {
+            LaneKind::Plain => Some(0),
+            LaneKind::Keyed if self.loud_allowance() == 0 => self.rotations[FOR_SPARE].first(),
+            LaneKind::Keyed => self.flows.next(now),
+        }
     }
 
     // Its records
@@ -209,11 +251,15 @@ impl Lane {
     /// Brings the records of one flow up to date with what it holds.
     #[inline(always)]
     pub(super) fn file(&mut self, key: u32, now: Time) {
-        let (limits, flow) = (self.rules.per_key, &mut self.flows[key]);
-        let (old, new) = (flow.load, flow.count_load(limits));
+        if self.rules.spare > 0 {
+            self.flows[key].volume =
+                if self.is_quiet(key, 0, now) { Volume::Quiet } else { Volume::Loud };
+        }
+        let flow = &mut self.flows[key];
+        let (old, new) = (flow.load, flow.count_load());
         flow.load = new;
         self.sum.replace(old, new);
-        let is_strained = flow.strained.is_some() || flow.is_strained(limits);
+        let is_strained = flow.strained.is_some() || flow.is_strained();
         let knocking = if is_strained { self.file_strain(key) } else { 0 };
         if self.is_keyed() {
             self.flows.set_demand(key, Demand::of(new.queued, new.ready + knocking), now);
@@ -226,29 +272,40 @@ impl Lane {
     /// Gives the flow's `knocking`.
     #[inline(never)]
     fn file_strain(&mut self, key: u32) -> usize {
-        let (limits, flow) = (self.rules.per_key, &mut self.flows[key]);
+        let flow = &mut self.flows[key];
         self.strained_flows -= usize::from(flow.strained.is_some());
-        let (mut strained, new) = (flow.strained.unwrap_or_default(), flow.count_strain(limits));
+        let (mut strained, new) = (flow.strained.unwrap_or_default(), flow.count_strain());
         self.strain_sum.replace(std::mem::replace(&mut strained.tally, new), new);
-        let mut waits = [false; 2];
-        waits[FOR_PLACE] = new.waiting > 0 && flow.used() < limits.capacity;
-        // A task knocks instead. A permit that shares its key's slots would add no task that can start.
-        waits[FOR_THREAD] = flow.waiter_for_thread(limits).is_some_and(|it| it.task().is_none())
-            && (flow.permits < flow.free_slots(limits) || !waits[FOR_PLACE]);
-        for ((rotation, turn), waits) in
-            self.rotations.iter_mut().zip(&mut strained.turns).zip(waits)
+        let is_rationed = self.rules.places == Places::Rationed;
+        let has_place = flow.used() < flow.limits.capacity;
+        let mut ranks = [None; 3];
+        // Under a ration, the key that holds the fewest is the first to have a right to another.
+        ranks[FOR_PLACE] =
+            (new.waiting > 0 && has_place).then_some(if is_rationed { flow.used() } else { 0 });
+        // A task knocks instead. While its key has a place, a permit must add a task that can start.
+        let adds_task =
+            flow.permits < if is_rationed { flow.free_slots().min(1) } else { flow.free_slots() };
+        let is_permit = flow.waiter_for_thread().is_some_and(|it| it.task().is_none());
+        ranks[FOR_THREAD] = (is_permit && (adds_task || !has_place)).then_some(0);
+        ranks[FOR_SPARE] =
+            (flow.volume == Volume::Quiet && flow.load.ready + new.knocking > 0).then_some(0);
+        for ((rotation, spell), rank) in
+            self.rotations.iter_mut().zip(&mut strained.spells).zip(ranks)
         {
-            if waits { rotation.join(key, turn) } else { rotation.leave(turn) }
+            rotation.place(key, spell, rank);
         }
-        flow.strained = flow.is_strained(limits).then_some(strained);
+        flow.strained = flow.is_strained().then_some(strained);
         self.strained_flows += usize::from(flow.strained.is_some());
         new.knocking
     }
 
     /// Sends a flow to the back of its rotations, when it is next filed.
     pub(super) fn end_turn(&mut self, key: u32) {
-        let turns = self.flows[key].strained.iter_mut().flat_map(|it| &mut it.turns);
-        self.rotations.iter_mut().zip(turns).for_each(|(rotation, turn)| rotation.leave(turn));
+        let spells = self.flows[key].strained.iter_mut().flat_map(|it| &mut it.spells);
+        self.rotations
+            .iter_mut()
+            .zip(spells)
+            .for_each(|(rotation, spell)| rotation.place(key, spell, None));
     }
 
     #[inline]
@@ -262,21 +319,48 @@ impl Lane {
         self.sum.queued + self.strain_sum.permits
     }
 
-    /// How many of those could start at once, if each had a thread.
+    /// Whether a flow may take a place, waiters aside.
+    #[inline]
+    pub(super) fn has_place_for(&self, flow: &Flow) -> bool {
+        let (used, free) = (flow.used(), self.rules.capacity.saturating_sub(self.used()));
+        used < flow.limits.capacity
+            && free > if self.rules.places == Places::Rationed { used } else { 0 }
+    }
+
+    /// How many of the units that it holds could start at once, if each had a thread.
     pub(super) fn startable(&self) -> usize {
-        (self.sum.ready + self.strain_sum.ready_permits).min(self.free_slots())
+        (self.sum.ready - self.kept_from_spare() + self.strain_sum.ready_permits)
+            .min(self.free_slots())
     }
 
     /// The threads that it counts on, for what it holds beyond its capacity or its keys'.
     pub(super) fn claims(&self) -> usize {
-        let claiming = self.sum.queued + self.rules.per_key.claiming(self.strain_sum.permits);
+        let claiming = self.sum.queued
+            + if self.rules.permits_keep == Keeps::PlaceOrThread {
+                self.strain_sum.permits
+            } else {
+                0
+            };
         let excess = claiming.saturating_sub(self.rules.capacity);
         excess.max(self.strain_sum.claims).min(self.startable())
     }
 
     #[inline(always)]
     pub(super) fn count_load(&self) -> Load {
-        Load { queued: self.sum.queued, ready: self.sum.ready.min(self.free_slots()) }
+        Load {
+            queued: self.sum.queued,
+            ready: (self.sum.ready - self.kept_from_spare()).min(self.free_slots()),
+        }
+    }
+
+    /// The tasks that its keys' own limits would let start, and its spare threads do not.
+    #[inline(always)]
+    pub(super) fn kept_from_spare(&self) -> usize {
+        if self.rules.spare == 0 {
+            0
+        } else {
+            self.strain_sum.loud_ready.saturating_sub(self.loud_allowance())
+        }
     }
 
     fn unused_reserve(&self) -> usize {
@@ -299,7 +383,10 @@ impl Lane {
     pub(super) fn count_strain(&self) -> LaneStrain {
         let (sum, load, claims) = (self.strain_sum, self.load, self.claims());
         let unused_reserve = self.unused_reserve();
-        let knocking = sum.knocking.min(self.free_slots() - claims);
+        let loud_kept =
+            sum.loud_knocking.saturating_sub(self.loud_allowance().saturating_sub(sum.loud_ready));
+        let knocking = (sum.knocking - loud_kept).min(self.free_slots() - claims);
+        let quiet = if self.rules.spare > 0 { self.sum.ready - sum.loud_ready } else { 0 };
         let excess = sum.excess.max(load.queued.saturating_sub(self.rules.capacity));
         LaneStrain {
             unused_reserve,
@@ -311,19 +398,25 @@ impl Lane {
             claims: claims.saturating_sub(unused_reserve),
             knocking,
             knocking_in_reserve: knocking.min(unused_reserve.saturating_sub(claims)),
-            pressing: load.ready.min(sum.waiting + excess),
+            pressing: load.ready.min(quiet.max(sum.waiting + excess)),
+            kept_from_spare: (self.kept_from_spare() + loud_kept).min(self.free_slots()),
         }
     }
 
     /// The flow whose first waiter is the nearest to having room, unless that takes a worker's turn.
     pub(super) fn next_to_admit(&self) -> Option<(Lack, u32)> {
-        let [for_place, for_thread] = self.rotations.each_ref().map(Rotation::first);
+        let [for_place, for_thread, _] = self.rotations.each_ref().map(Rotation::first);
         let (used, claims) = (self.used(), self.claims());
-        if let Some(key) = for_place.filter(|_| used < self.rules.capacity) {
+        if let Some(key) = for_place.filter(|&key| self.has_place_for(&self.flows[key])) {
             return Some((Lack::Nothing, key));
         }
         // Where only permits could start, a thread for one of them leaves its place to another.
-        let frees_place = || self.load.ready == 0 && used - self.rules.capacity < self.startable();
+        let frees_place = || {
+            self.load.ready == 0
+                && used
+                    .checked_sub(self.rules.capacity)
+                    .is_some_and(|excess| excess < self.startable())
+        };
         let key = for_thread.or(for_place.filter(|_| frees_place()))?;
         let lack = if claims < self.unused_reserve() { Lack::Nothing } else { Lack::Thread };
         (claims < self.free_slots()).then_some((lack, key))
@@ -365,10 +458,6 @@ impl Lane {
             ..self.counters.of_lane()
         }
     }
-}
-
-fn hash_in(flows: &Shares<Flow>) -> impl Fn(&u32) -> u64 {
-    |&id| flows[id].key.as_ref().map_or(0, |key| key.hash)
 }
 
 #[cold]

@@ -4,11 +4,13 @@
 //! [`Lanes::edit`], which brings the sums and the order of turns up to date.
 
 mod flow;
+mod keys;
 mod lane;
 pub(crate) mod line;
 pub(crate) mod overdue;
 pub(crate) mod room;
 mod rotation;
+mod rules;
 pub(crate) mod slot;
 mod tally;
 
@@ -16,24 +18,25 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use flow::{Flow, Keeps};
+use flow::{Flow, Volume};
 pub(crate) use lane::Lack;
 use lane::{Identity, Lane};
 use line::{Line, Turn, Waiter};
 use overdue::{Spot, Watched};
+use rules::{Keeps, Rules};
 use slot::{Leave, Lent, Slot, Start};
 use tally::{LaneStrain, Load};
 
 use super::effects::Effects;
-use super::stats::{Count, LaneStats};
+use super::stats::{Count, KeyStats, LaneStats};
 use crate::event::Event;
 use crate::policy::shares::{Demand, Member, Shares, Stint};
 use crate::queue::{Position, Spares, Watchlist};
-use crate::settings::{Config, LaneConfig, LaneKind};
+use crate::settings::{Config, KeyConfig, LaneConfig, LaneKind};
 use crate::task::cell::Header;
 use crate::task::label::Label;
 use crate::task::record::{Draft, Record, Storable, Task};
-use crate::task::route::{FlowId, LaneId, Route};
+use crate::task::route::{FlowId, Key, LaneId, Route};
 use crate::task::work::Tracking;
 use crate::time::clock::Time;
 
@@ -62,6 +65,10 @@ pub(crate) struct Lanes {
     spares: Spares,
     /// The threads that all lanes reserve.
     reserved: usize,
+    /// The threads that all lanes keep spare.
+    spare: usize,
+    /// The most threads that the pool may have now, less the reserves.
+    unreserved_max: usize,
     permits_keep: Keeps,
     /// Numbers lanes, waiters and turns.
     serial: u64,
@@ -82,10 +89,12 @@ impl Lanes {
             spare_flows: Vec::new(),
             spares: Spares::default(),
             reserved: 0,
+            spare: 0,
+            unreserved_max: 0,
             permits_keep: Keeps::PlaceOrThread,
             serial: 0,
         };
-        lanes.add("", LaneKind::Plain, LaneConfig::default(), pool);
+        lanes.add("", LaneKind::Plain, LaneConfig::default(), pool, &mut Effects::default());
         lanes
     }
 
@@ -114,6 +123,11 @@ impl Lanes {
 
     pub fn reserved(&self) -> usize {
         self.reserved
+    }
+
+    /// The threads that are reserved or spare.
+    pub fn set_apart(&self) -> usize {
+        self.reserved.saturating_add(self.spare)
     }
 
     #[inline]
@@ -165,16 +179,17 @@ impl Lanes {
 
     /// The most tasks of a flow that may run at once.
     pub fn limit(&self, flow: FlowId) -> usize {
-        let rules = &self.table[flow.lane].rules;
-        rules.max_active.min(rules.per_key.max_active)
+        self.table[flow.lane].rules.max_active.min(self.flow(flow).limits.max_active)
     }
 
-    /// Whether a flow runs more tasks than a pause or its limits now allow.
+    /// Whether a flow runs more tasks than a pause, its limits or its lane's spare threads now allow.
     pub fn is_over_limit(&self, id: FlowId) -> bool {
-        let (lane, rules) = (self.lane(id.lane), self.lane(id.lane).rules);
-        rules.is_paused
-            || lane.slots > rules.max_active
-            || self.flow(id).slots > rules.per_key.max_active
+        let (lane, flow) = (self.lane(id.lane), self.flow(id));
+        let Rules { is_paused, max_active, spare, usable, .. } = lane.rules;
+        let takes_spare = spare > 0
+            && lane.threads > usable.saturating_sub(spare).max(1)
+            && !lane.is_quiet(id.key, 0, self.now);
+        is_paused || lane.slots > max_active || flow.slots > flow.limits.max_active || takes_spare
     }
 
     pub fn is_within_reserve(&self, id: FlowId) -> bool {
@@ -186,27 +201,51 @@ impl Lanes {
         self.table[id].stats(self.now)
     }
 
+    /// Its `queued` counts the tasks that free workers are about to take, and so many of those are ready.
+    pub fn key_stats(&self, id: FlowId) -> (KeyStats, usize) {
+        let flow = self.flow(id);
+        let is_kept = flow.volume == Volume::Loud && self.lane(id.lane).loud_allowance() == 0;
+        let stats =
+            KeyStats { active: flow.active, queued: flow.queue.len(), waiting: flow.line.len() };
+        (stats, if is_kept { 0 } else { flow.load.ready })
+    }
+
+    pub fn key(&self, flow: FlowId) -> Option<&Key> {
+        self.flow(flow).key.as_ref()
+    }
+
     #[inline]
-    pub fn count(&mut self, lane: LaneId, count: Count) {
-        let lane = &mut self.table[lane];
-        match count {
-            Count::Started => lane.active += 1,
-            Count::Ended(_) => lane.active -= 1,
-            _ => {}
+    pub fn count(&mut self, id: FlowId, count: Count) {
+        let lane = &mut self.table[id.lane];
+        for active in [&mut lane.active, &mut lane.flows[id.key].active] {
+            match count {
+                Count::Started => *active += 1,
+                Count::Ended(_) => *active -= 1,
+                _ => {}
+            }
         }
         lane.counters.add(count);
     }
 
     // Making, changing and removing lanes and flows
 
-    pub fn add(&mut self, name: &str, kind: LaneKind, config: LaneConfig, pool: &Config) -> LaneId {
+    pub fn add(
+        &mut self,
+        name: &str,
+        kind: LaneKind,
+        config: LaneConfig,
+        pool: &Config,
+        effects: &mut Effects,
+    ) -> LaneId {
         let identity = Identity { name: name.into(), kind, number: self.next_serial() };
-        self.reserved += config.reserved_threads;
-        let id = self.table.insert(config.weight, Member::new(Lane::new(identity, config, pool)));
-        self.table[id].rules.per_key.permits_keep = self.permits_keep;
+        let id = self.table.insert(
+            1,
+            0.0,
+            Member::new(Lane::new(identity, LaneConfig::default(), pool)),
+        );
         // The pool's own lane may have had no rival until now.
         self.file_lane(FlowId::OWN.lane);
-        self.file_lane(id);
+        self.configure(id, config, pool, effects);
         id
     }
 
@@ -220,18 +259,57 @@ impl Lanes {
         self.table.set_weight(id, config.weight, self.now);
         let lane = &mut self.table[id];
         self.reserved = self.reserved - lane.rules.reserved + config.reserved_threads;
-        lane.configure(config, pool);
+        self.spare = self.spare - lane.rules.spare + config.spare_threads;
+        lane.configure(config, pool, self.permits_keep);
+        lane.set_usable(self.unreserved_max, self.now);
         effects.signal(&mut lane.vacancy);
-        for flow in Vec::from_iter(self.flows_of(id)) {
-            self.edit(flow, |flow, _| effects.signal(&mut flow.vacancy));
-        }
+        Vec::from_iter(self.flows_of(id))
+            .into_iter()
+            .for_each(|flow| self.configure_flow(flow, effects));
         self.file_lane(id);
+    }
+
+    fn configure_flow(&mut self, id: FlowId, effects: &mut Effects) {
+        self.table[id.lane].configure_flow(id.key, self.now);
+        self.edit(id, |flow, _| effects.signal(&mut flow.vacancy));
+    }
+
+    pub fn key_config(&self, lane: LaneId, key: &Key) -> KeyConfig {
+        self.table[lane].keys.config(key)
+    }
+
+    pub fn configure_key(
+        &mut self,
+        lane: LaneId,
+        key: &Key,
+        config: KeyConfig,
+        effects: &mut Effects,
+    ) {
+        self.table[lane]
+            .keys
+            .configure(key, config)
+            .into_iter()
+            .for_each(|key| effects.drop_key(key));
+        if let Some(flow) = self.find_key(lane, key.hash, |other| other == key) {
+            self.configure_flow(flow, effects);
+        }
     }
 
     /// Passes a change of the pool's settings on.
     pub fn inherit(&mut self, pool: &Config, effects: &mut Effects) {
         for id in Vec::from_iter(self.ids()) {
             self.configure(id, self.table[id].config().clone(), pool, effects);
+        }
+    }
+
+    /// Says how many threads the pool may have now.
+    pub fn set_max_threads(&mut self, max: usize) {
+        let unreserved_max = max.saturating_sub(self.reserved);
+        if mem::replace(&mut self.unreserved_max, unreserved_max) != unreserved_max {
+            for id in Vec::from_iter(self.ids()) {
+                self.table[id].set_usable(unreserved_max, self.now);
+                self.file_lane(id);
+            }
         }
     }
 
@@ -247,13 +325,10 @@ impl Lanes {
     }
 
     /// The pool is shut down, so no lane is paused and no permit keeps a thread from an accepted task.
-    pub fn close(&mut self, effects: &mut Effects) {
+    pub fn close(&mut self, pool: &Config, effects: &mut Effects) {
         self.permits_keep = Keeps::PlaceOnly;
-        for id in Vec::from_iter(self.ids()) {
-            self.table[id].rules.per_key.permits_keep = Keeps::PlaceOnly;
-            Vec::from_iter(self.flows_of(id)).into_iter().for_each(|flow| self.file(flow));
-            self.resume(id, effects);
-        }
+        self.inherit(pool, effects);
+        Vec::from_iter(self.ids()).into_iter().for_each(|id| self.resume(id, effects));
     }
 
     /// Nothing can submit to the lane any more, so it goes with its last task.
@@ -266,8 +341,18 @@ impl Lanes {
     #[inline]
     pub fn find_flow(&self, route: Option<&Route>) -> Option<FlowId> {
         let Some(Route { lane, key }) = route else { return Some(FlowId::OWN) };
-        let key = key.as_ref().map_or(Some(0), |key| self.table[lane.id].find_key(key))?;
-        Some(FlowId { lane: lane.id, key })
+        let Some(key) = key else { return Some(FlowId { lane: lane.id, key: 0 }) };
+        self.find_key(lane.id, key.hash, |other| other == key)
+    }
+
+    #[inline]
+    pub fn find_key(
+        &self,
+        lane: LaneId,
+        hash: u64,
+        is_it: impl Fn(&Key) -> bool,
+    ) -> Option<FlowId> {
+        Some(FlowId { lane, key: self.table[lane].find_key(hash, is_it)? })
     }
 
     /// Finds or makes a submission's flow. If it is left unused, it lasts only until the next `tidy`.
@@ -276,8 +361,10 @@ impl Lanes {
         match (self.find_flow(route), route) {
             (None, Some(Route { lane, key: Some(key) })) => {
                 let flow = self.spare_flows.pop().unwrap_or_else(|| Member::new(Flow::default()));
-                let id =
-                    FlowId { lane: lane.id, key: self.table[lane.id].add_key(key.clone(), flow) };
+                let id = FlowId {
+                    lane: lane.id,
+                    key: self.table[lane.id].add_key(key.clone(), flow, self.now),
+                };
                 self.emptied.push(id);
                 id
             }
@@ -296,7 +383,7 @@ impl Lanes {
             let Some(lane) = self.table.get_mut(id.lane) else { continue };
             let may_go = lane.is_keyed() || lane.is_released;
             if may_go && lane.flows.get(id.key).is_some_and(|flow| flow.is_unused()) {
-                let mut member = lane.remove_flow(id.key);
+                let mut member = lane.remove_flow(id.key, self.now);
                 let flow = &mut member.value;
                 flow.key.take().into_iter().for_each(|key| effects.drop_key(key));
                 effects.signal(&mut flow.vacancy);
@@ -308,14 +395,16 @@ impl Lanes {
             if lane.flows.len() == 0 {
                 lane.ages.clear();
                 if lane.is_released {
-                    self.remove(id.lane);
+                    self.remove(id.lane, effects);
                 }
             }
         }
         self.emptied.shrink_to(16);
     }
 
-    fn remove(&mut self, id: LaneId) {
+    fn remove(&mut self, id: LaneId, effects: &mut Effects) {
+        self.table[id].keys.drain_configured().for_each(|key| effects.drop_key(key));
+        self.spare -= mem::take(&mut self.table[id].rules.spare);
         self.reserved -= mem::take(&mut self.table[id].rules.reserved);
         self.file_lane(id);
         // Whoever waited for it has given up, or would still hold a link.
@@ -409,9 +498,8 @@ impl Lanes {
     /// Whether the records of every flow and lane match what they hold. It walks them all.
     pub fn is_in_order(&self) -> bool {
         self.table.iter().all(|(_, lane)| {
-            let limits = lane.rules.per_key;
             let is_filed = |flow: &Flow| {
-                (flow.load, flow.strain()) == (flow.count_load(limits), flow.count_strain(limits))
+                (flow.load, flow.strain()) == (flow.count_load(), flow.count_strain())
             };
             (lane.load, lane.strain()) == (lane.count_load(), lane.count_strain())
                 && lane.flows.iter().all(|(_, flow)| is_filed(flow))
@@ -458,7 +546,7 @@ impl Lanes {
 
     /// Removes what `DiscardOldest` throws out for a task of `priority`, which means nothing to other keys.
     pub fn evict(&mut self, id: FlowId, priority: i32) -> Option<(FlowId, Task)> {
-        let from = room::victim(&mut self.table[id.lane], id);
+        let from = room::victim(self, id);
         let ceiling = if from == id { priority } else { i32::MAX };
         Some((from, self.edit(from, |flow, spares| flow.queue.evict(ceiling, spares))?))
     }
@@ -562,13 +650,49 @@ impl Lanes {
     /// The flow whose turn it is, in a lane that has a task to start.
     #[inline]
     pub fn next_in(&mut self, id: LaneId) -> Option<FlowId> {
-        let lane = &mut self.table[id];
-        Some(FlowId { lane: id, key: if lane.is_keyed() { lane.flows.next(self.now)? } else { 0 } })
+        Some(FlowId { lane: id, key: self.table[id].next(self.now)? })
     }
 
-    /// Whether a flow's own limit lets one of its queued tasks start.
+    /// Whether a flow's next task would count against the threads that its lane leaves to keys that are not quiet.
+    #[inline]
+    pub fn is_loud(&self, id: FlowId) -> bool {
+        self.spare > 0 && self.flow(id).volume == Volume::Loud
+    }
+
+    #[inline]
+    pub fn is_quiet_with_ready(&self, id: FlowId) -> bool {
+        self.spare > 0 && self.flow(id).volume == Volume::Quiet && self.flow(id).load.ready > 0
+    }
+
+    /// A key stops being quiet as its tasks run, which nothing else would notice. Returns whether any of these has.
+    pub fn judge_again(&mut self, running: impl Iterator<Item = FlowId>) -> bool {
+        let mut has_changed = false;
+        for id in running {
+            if self.flow(id).volume == Volume::Quiet
+                && !self.lane(id.lane).is_quiet(id.key, 0, self.now)
+            {
+                self.file(id);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// Notes it if keys that are not quiet have at least half of a lane's `running` tasks.
+    pub fn note_crowding(&mut self, id: LaneId, running: impl Iterator<Item = FlowId>) {
+        let lane = &mut self.table[id];
+        if lane.is_keyed() {
+            let loud =
+                running.filter(|it| it.lane == id && !lane.is_quiet(it.key, 0, self.now)).count();
+            if loud > 0 && 2 * loud >= lane.taken {
+                lane.crowded_until = self.now;
+            }
+        }
+    }
+
+    /// Whether a flow's own limit, and its lane's spare threads, let one of its queued tasks start.
     pub fn has_ready(&self, flow: FlowId) -> bool {
-        self.flow(flow).load.ready > 0
+        self.key_stats(flow).1 > 0
     }
 
     pub fn leave_to_run(&self, flow: FlowId, lent: Lent) -> Leave {
@@ -609,6 +733,8 @@ impl Lanes {
         }
         let lane = &mut self.table[id.lane];
         if lane.is_keyed() && start.lent() < Lent::LaneAndKey {
+            lane.flows[id.key].mark =
+                lane.keys.leak.mark_at_start(lane.asking(id.key, self.now), self.now);
             slot.of_key = lane.flows.start(id.key, self.now);
         }
         count_slot(lane, id.key, start, self.now, |count| *count += 1);
@@ -623,7 +749,12 @@ impl Lanes {
         }
         let lane = &mut self.table[id.lane];
         if of_key != Stint::Uncounted {
+            if lane.rules.shed_delay.is_some() && !lane.is_quiet(id.key, 0, self.now) {
+                lane.crowded_until = self.now;
+            }
             lane.flows.finish(id.key, of_key, since, self.now);
+            let (mark, length) = (&mut lane.flows[id.key].mark, self.now.nanos_since(since));
+            *mark = lane.keys.leak.mark_at_end(*mark, length as f64, self.now);
         }
         count_slot(lane, id.key, start, self.now, |count| *count -= 1);
         effects.signal(&mut lane.vacancy);
@@ -667,6 +798,9 @@ fn count_slot(lane: &mut Lane, key: u32, start: Start, now: Time, change: impl F
     }
     let flow = &mut lane.flows[key];
     change(&mut flow.away);
+    if start == Start::OnWorker {
+        change(&mut flow.threads);
+    }
     if start.lent() < Lent::LaneAndKey {
         change(&mut flow.slots);
     }

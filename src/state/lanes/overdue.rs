@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Lanes;
 use super::line::{Turn, Waiter};
 use crate::queue::{Limit, Position, Segment, Watchlist};
+use crate::state::running::Running;
 use crate::task::record::{Record, Task};
 use crate::task::route::{FlowId, LaneId};
 use crate::time::clock::{Now, Time};
@@ -107,11 +108,13 @@ fn first_by(lanes: &mut Lanes, watched: Watched, cutoff: Time) -> Option<(Time, 
     let limit = watched.limit();
     while watched.earliest(lanes) <= cutoff {
         let (time, spot) = watched.list(lanes).pop()?;
+        let (Spot::Queue(flow, _) | Spot::Waiter(flow, _)) = spot;
+        let from = counts_from(lanes, flow, limit);
         let exact = match spot {
             Spot::Queue(flow, at) => segment(lanes, flow, at)
                 .filter(|segment| segment.earliest(limit) == time)
-                .map(|segment| segment.refresh(limit)),
-            Spot::Waiter(flow, turn) => lanes.waiter(flow, turn).and(Some(time)),
+                .map(|segment| segment.refresh(limit, from)),
+            Spot::Waiter(flow, turn) => lanes.waiter(flow, turn).and(Some(time.max(from))),
         };
         if exact == Some(time) {
             return Some((time, spot));
@@ -119,6 +122,18 @@ fn first_by(lanes: &mut Lanes, watched: Watched, cutoff: Time) -> Option<(Time, 
         rewatch(lanes, watched, exact, spot);
     }
     None
+}
+
+/// The time from which the waits of a flow's tasks count. Those of a quiet key do not while louder keys have the threads.
+fn counts_from(lanes: &mut Lanes, id: FlowId, limit: Limit) -> Time {
+    let lane = lanes.table.get_mut(id.lane).filter(|lane| limit == Limit::Age && lane.is_keyed());
+    let Some(lane) = lane.filter(|lane| lane.flows.get(id.key).is_some()) else {
+        return Time::LONG_AGO;
+    };
+    if lane.is_quiet(id.key, 0, lanes.now) {
+        lane.flows[id.key].excused_until = Some(lane.crowded_until);
+    }
+    lane.flows[id.key].excused_until.unwrap_or(Time::LONG_AGO)
 }
 
 fn rewatch(lanes: &mut Lanes, watched: Watched, time: Option<Time>, spot: Spot) {
@@ -146,7 +161,7 @@ pub(crate) fn take(lanes: &mut Lanes, watched: Watched, cutoff: Time) -> Vec<(Fl
                 let next = lanes.edit(id, |flow, spares| {
                     let tasks = flow.queue.extract(at, choose, spares);
                     overdue.extend(tasks.into_iter().map(|task| (id, Overdue::Queued(task))));
-                    flow.queue.segment(at).map(|segment| segment.refresh(limit))
+                    flow.queue.segment(at).map(|segment| segment.refresh(limit, Time::LONG_AGO))
                 });
                 rewatch(lanes, watched, next, spot);
             }
@@ -157,13 +172,19 @@ pub(crate) fn take(lanes: &mut Lanes, watched: Watched, cutoff: Time) -> Vec<(Fl
 
 /// Whether a lane should shed, now, and if so the tasks submitted by what time.
 #[inline]
-pub(crate) fn shedding_cutoff(lanes: &mut Lanes, id: LaneId, now: &mut Now) -> Option<Time> {
+pub(crate) fn shedding_cutoff(
+    lanes: &mut Lanes,
+    id: LaneId,
+    running: &Running,
+    now: &mut Now,
+) -> Option<Time> {
     let lane = &lanes.table[id];
     let target = lane.rules.shed_delay?;
     let cutoff = now.get() - target - Duration::from_nanos(1);
     if lane.ages.first() > cutoff {
         return None;
     }
+    lanes.note_crowding(id, running.flows());
     let (oldest, spot) = first_by(lanes, Watched::Ages(id), cutoff)?;
     rewatch(lanes, Watched::Ages(id), Some(oldest), spot);
     lanes.table[id].shedder.observe(target, oldest, now.get()).then_some(cutoff)

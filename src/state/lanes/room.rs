@@ -2,10 +2,13 @@
 //!
 //! A queued task or a permit holds one unit. A unit is a *place* in the queue, within the capacity
 //! of both its lane and its key. Beyond those it is a *claim* on a thread that could start it now.
+//! In a keyed lane a key also has a *ration*: fewer places than are free.
 //! Each thread bears one claim, so room is never promised twice.
 
 use super::Lanes;
+use super::flow::Flow;
 use super::lane::Lane;
+use crate::error::{Full, TaskError};
 use crate::task::route::FlowId;
 
 /// The threads that have no task.
@@ -24,26 +27,62 @@ pub(crate) struct Supply {
 pub(crate) fn has_place(lanes: &Lanes, id: FlowId) -> bool {
     let lane = lanes.lane(id.lane);
     let flow = &lane.flows[id.key];
-    flow.line.len() == 0
-        && flow.used() < lane.rules.per_key.capacity
-        && lane.used() < lane.rules.capacity
+    flow.line.len() == 0 && lane.has_place_for(flow)
+}
+
+/// The most places that a flow may hold just now. With none free, it is the lane that is full.
+fn key_capacity(lane: &Lane, flow: &Flow) -> usize {
+    let is_lane_full = lane.used() >= lane.rules.capacity;
+    let ration =
+        if is_lane_full { usize::MAX } else { lane.rules.ration(lane.used() - flow.used()) };
+    flow.limits.capacity.min(ration)
+}
+
+/// How many of a flow's tasks could run beside those that do, once it has one more.
+fn openings(lanes: &Lanes, id: FlowId) -> usize {
+    let (lane, flow) = (lanes.lane(id.lane), lanes.flow(id));
+    if lane.rules.spare == 0 || lane.is_quiet(id.key, 1, lanes.now) {
+        return flow.free_slots();
+    }
+    // It would not be quiet, whatever it is now.
+    let others = lane.strain_sum.loud_ready - flow.strain().loud_ready + flow.threads
+        - flow.strain().loud_threads;
+    flow.free_slots().min(lane.loud_allowance().saturating_sub(others))
+}
+
+/// What is full, for a flow that has no room.
+fn fullness(lanes: &Lanes, id: FlowId) -> Full {
+    let (lane, flow) = (lanes.lane(id.lane), lanes.flow(id));
+    if id == FlowId::OWN {
+        Full::Pool
+    } else if lane.is_keyed()
+        && (flow.used() >= flow.limits.own_capacity || lane.used() < lane.rules.capacity)
+    {
+        Full::Key
+    } else {
+        Full::Lane
+    }
+}
+
+pub(crate) fn refusal(lanes: &Lanes, id: FlowId) -> TaskError {
+    TaskError::saturated(fullness(lanes, id))
 }
 
 /// Whether there are threads for one more of a flow's units, behind all who wait in its line.
 pub(crate) fn has_thread(lanes: &Lanes, id: FlowId, supply: Supply) -> bool {
-    let (lane, limits) = (lanes.lane(id.lane), lanes.lane(id.lane).rules.per_key);
-    let flow = &lane.flows[id.key];
+    let (lane, flow) = (lanes.lane(id.lane), lanes.flow(id));
     let (added, strain) = (flow.line.len() + 1, flow.strain());
 
-    let startable = (flow.used() + added).min(flow.free_slots(limits));
-    let for_key = (flow.used() + added).saturating_sub(limits.capacity);
-    let other_keys = (lane.strain_sum.claims - strain.claims)
-        .max((lane.sum.ready - flow.load.ready).min(supply.free));
+    let startable = (flow.used() + added).min(openings(lanes, id));
+    let for_key = (flow.used() + added).saturating_sub(key_capacity(lane, flow));
+    let others_ready_here =
+        (lane.sum.ready - lane.kept_from_spare()).saturating_sub(flow.load.ready);
+    let other_keys =
+        (lane.strain_sum.claims - strain.claims).max(others_ready_here.min(supply.free));
     let for_lane = (lane.used() + added).saturating_sub(lane.rules.capacity);
     let needed = if for_key > 0 { for_lane.max(for_key + other_keys) } else { for_lane };
 
-    let others_startable =
-        lane.sum.ready - flow.load.ready + lane.strain_sum.ready_permits - strain.ready_permits;
+    let others_startable = others_ready_here + lane.strain_sum.ready_permits - strain.ready_permits;
     let taken = others_ready(lanes, lane, supply.vacant).min(supply.free);
     for_key <= startable
         && needed <= (others_startable + startable).min(lane.free_slots())
@@ -80,7 +119,7 @@ fn others_ready(lanes: &Lanes, lane: &Lane, vacant: usize) -> usize {
 pub(crate) fn would_be_ready(lanes: &Lanes, id: FlowId, vacant: usize) -> bool {
     let lane = lanes.lane(id.lane);
     let flow = &lane.flows[id.key];
-    flow.queue.len() < flow.free_slots(lane.rules.per_key)
+    flow.queue.len() < openings(lanes, id)
         && lane.load.ready < lane.free_slots()
         && (lane.load.ready < lane.strain().unused_reserve
             || lanes.load().ready - lanes.strain().ready_in_reserve < lanes.unreserved(vacant))
@@ -97,22 +136,23 @@ pub(crate) fn fits_queue(lanes: &Lanes, id: FlowId, vacant: usize, free: usize) 
         queued < capacity.saturating_add(workers.min(ready + usize::from(is_ready)))
     };
     fits(lane.load.queued, lane.load.ready, lane.rules.capacity)
-        && fits(flow.load.queued, flow.load.ready, lane.rules.per_key.capacity)
+        && fits(flow.load.queued, flow.load.ready, key_capacity(lane, flow))
 }
 
 /// Whether a task may be queued past the capacities, by no more than `overdraft`.
 pub(crate) fn has_overdraft(lanes: &Lanes, id: FlowId, overdraft: usize) -> bool {
     let lane = lanes.lane(id.lane);
     lane.load.queued < lane.rules.capacity.saturating_add(overdraft)
-        && lane.flows[id.key].load.queued < lane.rules.per_key.capacity.saturating_add(overdraft)
+        && lane.flows[id.key].load.queued
+            < lane.flows[id.key].limits.capacity.saturating_add(overdraft)
 }
 
 /// The flow from which `DiscardOldest` evicts for a newcomer to `id`: that one if it is full, and else the longest.
-pub(super) fn victim(lane: &mut Lane, id: FlowId) -> FlowId {
-    let (used, queued) = (lane.flows[id.key].used(), lane.flows[id.key].queue.len());
-    if !lane.is_keyed() || used >= lane.rules.per_key.capacity {
+pub(super) fn victim(lanes: &mut Lanes, id: FlowId) -> FlowId {
+    if !lanes.lane(id.lane).is_keyed() || fullness(lanes, id) == Full::Key {
         return id;
     }
+    let (queued, lane) = (lanes.queued(id), &mut lanes.table[id.lane]);
     let longest = lane.longest_flow().filter(|&key| lane.flows[key].queue.len() > queued);
     FlowId { key: longest.unwrap_or(id.key), ..id }
 }

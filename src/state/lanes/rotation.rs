@@ -1,29 +1,32 @@
-//! The flows of one lane that wait for the same kind of room. They take turns at it.
+//! The flows of one lane that wait for the same thing. The lowest rank goes first, and equals take turns.
 
 use std::collections::BTreeMap;
 
+/// A flow's stay in a rotation: its rank, and when it joined.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Spell(usize, u64);
+
 #[derive(Default)]
 pub(super) struct Rotation {
-    by_turn: BTreeMap<u64, u32>,
-    turns: u64,
+    flows: BTreeMap<Spell, u32>,
+    joined: u64,
 }
 
 impl Rotation {
     pub fn first(&self) -> Option<u32> {
-        self.by_turn.first_key_value().map(|(_, key)| *key)
+        self.flows.first_key_value().map(|(_, key)| *key)
     }
 
-    /// Adds the flow at the back, if it is not here. `turn` is its record of that.
-    pub fn join(&mut self, key: u32, turn: &mut Option<u64>) {
-        if turn.is_none() {
-            self.turns += 1;
-            self.by_turn.insert(*turn.insert(self.turns), key);
+    /// Gives a flow a rank, or else takes it out. `spell` is its record of that.
+    pub fn place(&mut self, key: u32, spell: &mut Option<Spell>, rank: Option<usize>) {
+        if spell.map(|Spell(rank, _)| rank) == rank {
+            return;
         }
-    }
-
-    pub fn leave(&mut self, turn: &mut Option<u64>) {
-        if let Some(turn) = turn.take() {
-            self.by_turn.remove(&turn);
+        self.joined += 1;
+        let joined = spell.map_or(self.joined, |Spell(_, joined)| joined);
+        if let Some(old) = std::mem::replace(spell, rank.map(|rank| Spell(rank, joined))) {
+            self.flows.remove(&old);
         }
+        self.flows.extend(spell.map(|spell| (spell, key)));
     }
 }

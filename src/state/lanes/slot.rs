@@ -61,13 +61,13 @@ pub(crate) enum Leave {
 }
 
 pub(super) fn leave_to_run(lane: &Lane, key: u32, lent: Lent) -> Leave {
-    let (rules, limits) = (&lane.rules, lane.rules.per_key);
+    let (rules, limits) = (&lane.rules, lane.flows[key].limits);
     let (has_lane, has_key) = (lent >= Lent::Lane, lent == Lent::LaneAndKey);
     if has_lane && rules.max_active == 1 || has_key && limits.max_active == 1 {
         Leave::Never
     } else if rules.is_paused || !has_lane && lane.free_slots() == 0 {
         Leave::AwaitLane
-    } else if !has_key && lane.flows[key].free_slots(limits) == 0 {
+    } else if !has_key && lane.flows[key].free_slots() == 0 {
         Leave::AwaitKey
     } else {
         Leave::Granted

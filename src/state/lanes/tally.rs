@@ -28,7 +28,7 @@ tallies! {
         ready,
     }
 
-    /// All zero unless there are waiters or permits, or the key is over its capacity.
+    /// All zero unless there are waiters, permits or spare threads, or the key is over its capacity.
     FlowStrain {
         waiting,
         /// The waiters that are accepted already: timers and dependants.
@@ -42,6 +42,10 @@ tallies! {
         excess,
         /// 1 if its first waiter is a task with no queue ahead of it, which competes for a worker.
         knocking,
+        /// Of a key that is not quiet, in a lane with spare threads.
+        loud_threads,
+        loud_ready,
+        loud_knocking,
     }
 
     /// All zero unless one of its flows is strained, or it is over its capacity, paused, or has a reserve.
@@ -61,7 +65,9 @@ tallies! {
         permits,
         /// The threads that it counts on for room, beyond its reserve.
         claims,
-        /// Ready tasks whose start would make room that is needed.
+        /// Ready tasks that may start a thread in any growth mode: quiet keys', and those whose start would make room.
         pressing,
+        /// Tasks that only its spare threads hold back.
+        kept_from_spare,
     }
 }

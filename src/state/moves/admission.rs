@@ -89,10 +89,11 @@ fn weigh(state: &mut State, flow: FlowId, applicant: Applicant, spawning: Spawni
     }
 }
 
-/// To be called before a task joins its queue: it must not overtake one that a free worker is about to take.
+/// To be called before a task joins its queue: it must not overtake one that a free worker is about to take,
+/// nor make its key too loud for that.
 #[inline]
 pub(crate) fn make_way(state: &mut State, flow: FlowId, priority: i32) {
-    if state.lanes.would_overtake(flow, priority) {
+    if state.lanes.would_overtake(flow, priority) || state.lanes.is_quiet_with_ready(flow) {
         dispatch::hand_off(state);
     }
 }

@@ -26,6 +26,9 @@ pub(crate) fn take(state: &mut State, phase: Phase, task: &mut Task) -> Taken {
         state.vacant().saturating_sub(state.workers.returning() - usize::from(is_returning));
     loop {
         let Some(flow) = state.lanes.next(vacant) else { return Taken::Nothing };
+        if state.lanes.is_loud(flow) && state.lanes.judge_again(state.running.flows()) {
+            continue;
+        }
         // Any other task has had this worker free for it all along.
         let has_waited = is_returning || state.lanes.limit(flow) != usize::MAX;
         match has_waited.then(|| removal::shed(state, flow.lane)).flatten() {

@@ -32,9 +32,9 @@ pub(crate) fn reconcile(state: &mut State) {
 
 #[inline(never)]
 pub(crate) fn tidy(state: &mut State) {
-    let reserved = state.lanes.reserved();
+    let set_apart = state.lanes.set_apart();
     state.lanes.tidy(&mut state.effects);
-    if state.lanes.reserved() != reserved {
+    if state.lanes.set_apart() != set_apart {
         state.set_thresholds();
     }
 }

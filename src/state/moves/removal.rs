@@ -131,16 +131,19 @@ fn abandon_queue(state: &mut State, flow: FlowId, error: impl Fn() -> TaskError)
     }
 }
 
-/// Cancels a lane's queued tasks, and interrupts its running ones.
-pub(crate) fn cancel_lane(state: &mut State, lane: LaneId) {
-    for assignment in state.workers.unassign_if(|it| it.slot.flow.lane == lane) {
+/// Cancels the queued tasks of a lane, or of one of its keys, and interrupts the running ones.
+pub(crate) fn cancel_all(state: &mut State, lane: LaneId, key: Option<u32>) {
+    let is_meant = |flow: FlowId| flow.lane == lane && key.is_none_or(|key| key == flow.key);
+    for assignment in state.workers.unassign_if(|it| is_meant(it.slot.flow)) {
         let (flow, task) = free_slot(state, assignment);
         abandon(state, flow, task, TaskError::revoked(), Dropper::Caller);
     }
-    for flow in Vec::from_iter(state.lanes.flows_of(lane)) {
+    for flow in
+        key.map_or_else(|| state.lanes.flows_of(lane).collect(), |key| vec![FlowId { lane, key }])
+    {
         abandon_queue(state, flow, TaskError::revoked);
     }
-    state.running.interrupt_if(|flow| flow.lane == lane, &mut state.effects);
+    state.running.interrupt_if(is_meant, &mut state.effects);
 }
 
 /// Resolves the tasks whose `start_within` has run out.
@@ -165,7 +168,7 @@ fn expire_now(state: &mut State) -> Sweep {
 /// Sheds a lane's tasks that have outwaited the target. `None` unless it is overloaded, and has some.
 #[inline]
 pub(crate) fn shed(state: &mut State, lane: LaneId) -> Option<Sweep> {
-    let cutoff = overdue::shedding_cutoff(&mut state.lanes, lane, &mut state.now)?;
+    let cutoff = overdue::shedding_cutoff(&mut state.lanes, lane, &state.running, &mut state.now)?;
     Some(sweep(state, Watched::Ages(lane), cutoff, ErrorKind::Shed))
 }
 
@@ -223,7 +226,7 @@ pub(crate) fn shut_down(state: &mut State, to: RunState) {
     for flow in Vec::from_iter(state.lanes.flows()) {
         refuse_waiters(state, flow, waits_on, || ErrorKind::ShutDown.into());
     }
-    state.lanes.close(&mut state.effects);
+    state.lanes.close(&state.config().clone(), &mut state.effects);
     let is_kept = |timer: &Task| is_graceful && timer.class().at_shutdown == AtShutdown::Keep;
     for timer in state.timers.remove_unless(is_kept) {
         let flow = state.lanes.unpin(&timer);
