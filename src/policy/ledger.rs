@@ -4,8 +4,10 @@
 
 use hashbrown::HashTable;
 
-/// So many are sure to be remembered, and twice as many may be.
+/// So many are sure to be remembered.
 const MOST: usize = 1_024;
+/// What a table of twice that size holds without growing.
+const FULL: usize = MOST * 7 / 4;
 /// The nanoseconds that are not worth remembering.
 const TRIFLE: f64 = 50e3;
 
@@ -36,7 +38,7 @@ impl Ledger {
     #[inline]
     pub fn remember(&mut self, hash: u64, account: Account, lane: Account) {
         if account.beyond(lane) > TRIFLE {
-            if self.accounts.len() >= 2 * self.kept.max(8) {
+            if self.accounts.len() >= (2 * self.kept).clamp(16, FULL) {
                 self.prune(lane);
             }
             self.accounts.insert_unique(hash, (hash, account), |it| it.0);
