@@ -29,6 +29,7 @@
 //! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay), [`repeat`](PoolHandle::repeat) |
 //! | Run a task after others | [`after`](PoolHandle::after), [`then_submit`](TaskHandle::then_submit), [`shared`](TaskHandle::shared) |
 //! | Share a pool fairly, or keep order for each key | [`lane`](PoolHandle::lane), [`Lane`], [`KeyedLane`] |
+//! | Let a library run tasks | [`Executor`] |
 //! | Keep a connection on each thread | [`WorkerLocal`] |
 //! | Cancel | [`TaskHandle::cancel`], [`CancelToken`], [`interrupt`] |
 //! | Survive overload | [`Overflow`], [`Builder::shed_delay`], [`Growth::Adaptive`] |
@@ -52,6 +53,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod bridges;
+mod calls;
 mod context;
 mod engine;
 mod error;
@@ -101,8 +103,8 @@ pub use error::{ErrorKind, Rejected, TaskError};
 pub use follow_up::{After, Inputs, SharedHandle};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
-    Builder, CloseTimeout, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle, Reserve, Run,
-    TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
+    Builder, CloseTimeout, Executor, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle,
+    Reserve, Run, TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
 };
 pub use settings::{
     Config, ConfigError, ConfigErrorKind, ConfigWarning, Growth, KeyConfig, LaneConfig, Overflow,

@@ -14,8 +14,12 @@ use crate::task::label::{Kind, Options};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
-impl PoolHandle {
+impl TaskBuilder<'_> {
     /// Makes a [tower service](tower_service::Service) that calls `function` on the pool.
+    ///
+    /// The options apply to each call, and the back-pressure is the lane's or the key's.
+    ///
+    /// With the feature `tracing`, each call runs in its caller's span, unless one has been chosen.
     ///
     /// ```
     /// use std::time::Duration;
@@ -29,16 +33,6 @@ impl PoolHandle {
     /// assert!(!service.oneshot("Cargo.toml").await?.is_empty());
     /// # Ok(()) }
     /// ```
-    #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
-    pub fn service<F>(&self, function: F) -> BlockingService<F> {
-        TaskBuilder { pool: self, options: Options::default() }.service(function)
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// As [`PoolHandle::service`]. The options apply to each call, and the back-pressure is the lane's or the key's.
-    ///
-    /// With the feature `tracing`, each call runs in its caller's span, unless one has been chosen.
     #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
     pub fn service<F>(mut self, function: F) -> BlockingService<F> {
         self.options.label.span.take_if(|span| !span.is_chosen());

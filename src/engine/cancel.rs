@@ -10,12 +10,13 @@ use crate::state::moves::removal;
 use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::task::cell::{AnyCell, Header, Place};
-use crate::task::frame::FrameId;
+use crate::task::frame::{FrameId, Interrupt, Urgency};
 use crate::task::job::{Custody, Job};
 use crate::task::label::Options;
+use crate::task::links::Links;
 use crate::task::record::{Storable, Task};
 use crate::task::route::FlowId;
-use crate::task::token::{CancelToken, Cancellable};
+use crate::task::wave::{Cancellable, Wave};
 
 /// Cancels the task if it has not started, and returns whether it did.
 pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
@@ -37,63 +38,73 @@ pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
     true
 }
 
-/// Raises the task's interrupt if it is running, and returns whether it is.
-pub(super) fn interrupt(engine: &Engine, task: &Header) -> bool {
-    let state = &mut *engine.lock();
+/// The task's interrupt if it is running, and whether this has raised it.
+fn raise(engine: &Engine, task: &Header) -> Option<(Arc<Interrupt>, bool)> {
+    let state = engine.lock();
     let is_running = task.place() == Place::Started && !task.is_done();
-    if is_running {
-        task.note_interrupt();
-        state.running.interrupt(task.index() as FrameId, &mut state.effects);
-    }
-    is_running
+    let interrupt = state.running.get(task.index() as FrameId).filter(|_| is_running)?.interrupt();
+    task.note_interrupt();
+    Some((interrupt.clone(), interrupt.raise(Urgency::Cancelled)))
 }
 
-/// `prevent`, for a token. A task that waits for room is accepted, so that its caller is not refused.
-fn revoke(engine: &Engine, task: &Header) {
-    let mut state = engine.lock();
-    if task.place() == Place::Job {
-        let job = state.jobs.remove(task);
-        removal::resolve(&mut state, job, TaskError::revoked(), Dropper::Caller);
-    } else if let Some(removed) = removal::withdraw(&mut state, task) {
-        removal::abandon(&mut state, task.flow(), removed, TaskError::revoked(), Dropper::Caller);
+/// Raises the task's interrupt if it is running, and returns whether it is.
+pub(super) fn interrupt(engine: &Engine, task: &Header) -> bool {
+    let Some((interrupt, is_new)) = raise(engine, task) else { return false };
+    if is_new {
+        Wave::from_interrupt(interrupt);
     }
+    true
 }
 
 /// A task, as its token knows it.
+#[derive(Clone)]
 struct Tied(Weak<Engine>, Weak<dyn AnyCell>);
 
 impl Tied {
-    fn if_unfinished(&self, action: impl FnOnce(&Engine, &Header)) {
-        let cell = self.1.upgrade().filter(|cell| !cell.header().is_done());
-        if let Some((engine, cell)) = self.0.upgrade().zip(cell) {
-            action(&engine, cell.header());
-        }
+    fn unfinished(&self) -> Option<(Arc<Engine>, Arc<dyn AnyCell>)> {
+        self.0.upgrade().zip(self.1.upgrade().filter(|cell| !cell.header().is_done()))
     }
 }
 
 impl Cancellable for Tied {
-    fn prevent(&self) {
-        self.if_unfinished(revoke);
+    /// A task that waits for room is accepted, so that its caller is not refused.
+    fn withdraw(&self, wave: &mut Wave) {
+        let Some((engine, cell)) = self.unfinished() else { return };
+        let (mut state, header) = (engine.lock(), cell.header());
+        let task = if header.place() == Place::Job {
+            state.jobs.remove(header)
+        } else {
+            let Some(task) = removal::withdraw(&mut state, header) else { return };
+            state.count(header.flow(), Count::Unrun(ErrorKind::Cancelled));
+            task
+        };
+        state.dependants.let_go(header);
+        drop(state);
+        wave.at_end(move || engine.drop_unrun(task, TaskError::revoked()));
     }
 
-    fn interrupt(&self) {
-        self.if_unfinished(|engine, task| _ = interrupt(engine, task));
+    fn interrupt(&self, wave: &mut Wave) {
+        let started = self.unfinished().filter(|(_, cell)| cell.header().place() == Place::Started);
+        if let Some((interrupt, true)) =
+            started.and_then(|(engine, cell)| raise(&engine, cell.header()))
+        {
+            wave.add(interrupt);
+        }
     }
 }
 
-/// Ties new work to its token, if it has one. A token cannot reach a task that is still in hand,
-/// so whoever puts it anywhere must first ask, in the same hold of the lock, whether it is cancelled.
+/// Gives new work its links, if it has any. A token cannot reach a task that is still in hand, so
+/// whoever puts it anywhere must first ask, in the same hold of the lock, whether it is cancelled.
 #[inline]
-pub(super) fn tie<W>(engine: &Engine, options: &Options, work: &Storable<W>) {
-    if let Some(token) = &options.token {
-        tie_cell(engine, token, work.cell().expect("a task with a token has a cell"));
+pub(super) fn link<W>(engine: &Engine, options: &Options, work: &Storable<W>) {
+    if let Some(links) = &options.links {
+        link_cell(engine, links, work.cell().expect("a task with links has a cell"));
     }
 }
 
-fn tie_cell(engine: &Engine, token: &CancelToken, cell: Arc<dyn AnyCell>) {
-    if let Some(tie) = token.tie(Tied(engine.weak(), Arc::downgrade(&cell))) {
-        cell.header().keep_tie(tie);
-    }
+fn link_cell(engine: &Engine, links: &Arc<Links>, cell: Arc<dyn AnyCell>) {
+    let tied = (!links.tokens.is_empty()).then(|| Tied(engine.weak(), Arc::downgrade(&cell)));
+    cell.header().keep_links(links.clone(), tied.map_or(Vec::new(), |tied| links.tokens.tie(tied)));
 }
 
 /// Accepts and resolves a new task whose token is cancelled.

@@ -28,7 +28,9 @@ use crate::state::timings::Timings;
 use crate::sync::thread::{self, Builder, JoinHandle};
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering, per_thread};
 use crate::task::cell::AnyCell;
+use crate::task::home::Home;
 use crate::task::record::Task;
+use crate::task::wave::Wave;
 use crate::text::printable;
 use crate::time::clock::{Clock, Shift};
 
@@ -137,6 +139,10 @@ impl Engine {
         CURRENT.with(|current| current.replace(Some(self.shared())));
         code();
         CURRENT.with(RefCell::take);
+    }
+
+    pub fn of(home: &dyn Home) -> &Self {
+        home.as_any().downcast_ref().expect("the only kind of home")
     }
 
     pub fn shared(&self) -> Arc<Self> {
@@ -266,7 +272,7 @@ impl Engine {
                     }
                     Effect::Spawn(id) => spawn = Some(id),
                     Effect::Wake(event, _) => self.id.call_back(|| event.wake()),
-                    Effect::Interrupt(interrupt) => self.id.call_back(|| interrupt.announce()),
+                    Effect::Interrupt(interrupt) => Wave::from_interrupt(interrupt),
                     effect => slow.push(effect),
                 }
             }

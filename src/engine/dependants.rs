@@ -37,9 +37,9 @@ pub(crate) fn submit<W: Tracking>(
     inputs: Vec<Input>,
     needs: Needs,
 ) {
-    cancel::tie(engine, options, &work);
+    cancel::link(engine, options, &work);
     let (label, start_within) = (&mut options.label, options.start_within);
-    label.class.kind = Kind::Scheduled;
+    label.class.kind = if needs == Needs::Outcomes { Kind::Epilogue } else { Kind::Dependant };
     // These only make room for the times, which begin when the inputs have ended.
     label.expiry = start_within.map(|_| Time::NEVER);
     label.since = engine.setup.records_timings.then_some(Time::NEVER);
@@ -53,8 +53,10 @@ fn accept(engine: &Engine, options: &Options, dependant: Dependant, inputs: Vec<
     let flow = state.lanes.flow_for(options.route.as_ref());
     let ready = if !state.lifecycle.is_open_to_caller(engine.id) {
         Err(ErrorKind::ShutDown.into())
+    } else if options.is_timed() {
+        timer_thread::start(engine, &mut state)
     } else {
-        dependant.start_within.map_or(Ok(()), |_| timer_thread::start(engine, &mut state))
+        Ok(())
     };
     match ready {
         Err(error) => {

@@ -13,7 +13,7 @@ use crate::state::effects::Dropper;
 use crate::state::moves::removal;
 use crate::state::running::Executant;
 use crate::task::cell::Header;
-use crate::task::home::{Help, Home};
+use crate::task::home::{Help, Home, OnDeadlock};
 use crate::task::job::Custody;
 use crate::time::clock::Clock;
 
@@ -38,8 +38,8 @@ impl Home for Engine {
         cancel::prevent(self, task)
     }
 
-    fn help(&self, task: &Header) -> Help {
-        join::help(self, task)
+    fn help(&self, task: &Header, on_deadlock: OnDeadlock) -> Help {
+        join::help(self, task, on_deadlock)
     }
 
     fn interrupt(&self, task: &Header) -> bool {

@@ -10,9 +10,9 @@ use crate::state::moves::removal::{self, Sweep};
 use crate::state::moves::{admission, dispatch};
 use crate::state::running::Executant;
 use crate::task::cell::{Header, Place};
-use crate::task::home::{Help, Obstacle, TaskRef};
+use crate::task::home::{Help, Obstacle, OnDeadlock, TaskRef};
 
-pub(super) fn help(engine: &Engine, task: &Header) -> Help {
+pub(super) fn help(engine: &Engine, task: &Header, on_deadlock: OnDeadlock) -> Help {
     // Even another pool's dependant may have inputs in this worker's.
     if let Some(help) = (task.place() == Place::Blocked).then(|| inputs_of(engine, task)).flatten()
     {
@@ -41,13 +41,18 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
         }
         let flow = task.flow();
         if matches!(task.place(), Place::Queue | Place::Waiter) {
-            match state.lanes.leave_to_run(flow, state.running.lent_to(engine.id, flow)) {
+            match state.lanes.leave_to_run(
+                flow,
+                state.running.lent_to(engine.id, flow),
+                task.whole(),
+            ) {
                 Leave::AwaitLane => {
                     return Help::Obstructed(Obstacle::Lane, state.lanes.lane_vacancy(flow.lane));
                 }
                 Leave::AwaitKey => {
                     return Help::Obstructed(Obstacle::Key, state.lanes.key_vacancy(flow));
                 }
+                Leave::Never if on_deadlock == OnDeadlock::Report => return Help::Impossible,
                 Leave::Never => {
                     let doomed =
                         removal::withdraw(&mut state, task).expect("it is queued or waiting");
@@ -60,14 +65,18 @@ pub(super) fn help(engine: &Engine, task: &Header) -> Help {
                     );
                     return Help::NotNeeded;
                 }
-                Leave::Granted if state.lanes.limit(flow) == 1 => {
-                    let first =
-                        removal::withdraw_first(&mut state, flow).expect("it is queued or waiting");
+                leave if state.lanes.limit(flow) == 1 => {
+                    let first = match task.whole().filter(|_| leave == Leave::Ahead) {
+                        Some(whole) => (state.lanes.first_part(flow, whole))
+                            .and_then(|first| removal::withdraw(&mut state, first.header())),
+                        None => removal::withdraw_first(&mut state, flow),
+                    };
+                    let first = first.expect("it is queued or waiting");
                     let is_it = first.header().is_some_and(|first| std::ptr::eq(first, task));
                     run::in_place(state, Some(flow), first, Executant::Joiner);
                     return if is_it { Help::Ran } else { Help::RanAnother };
                 }
-                Leave::Granted => {}
+                Leave::Granted | Leave::Ahead => {}
             }
         }
         let Some(task) = removal::withdraw(&mut state, task) else { return Help::NotNeeded };

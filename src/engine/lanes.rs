@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use super::core::Engine;
+use super::core::{Engine, Locked};
 use crate::event::Event;
 use crate::settings::{ConfigError, LaneConfig, LaneKind};
+use crate::state::lanes::slot::Lent;
 use crate::state::moves::{admission, dispatch, removal};
-use crate::task::route::{LaneId, LaneLink};
+use crate::task::route::{FlowId, LaneId, LaneLink, Route};
 
 pub(crate) fn add(
     engine: &Engine,
     name: &str,
     kind: LaneKind,
     config: LaneConfig,
-) -> Result<Arc<LaneLink>, ConfigError> {
-    let state = &mut *engine.lock();
+) -> Result<Route, ConfigError> {
+    let mut locked = engine.lock();
+    let state = &mut *locked;
     let pool = state.config().clone();
     config.validate(kind, state.lanes.reserved(), pool.max_threads)?;
     // Tasks that free workers were about to take must not now be held back by a reserve.
@@ -22,8 +24,16 @@ pub(crate) fn add(
     state.lanes.set_time(state.now.get());
     let id = state.lanes.add(name, kind, config, &pool, &mut state.effects);
     state.set_thresholds();
-    let engine = engine.shared();
-    Ok(LaneLink::new(id, move |id| engine.lock().lanes.release(id)))
+    Ok(route_to(&mut locked, id))
+}
+
+/// A route with no key, which keeps the lane.
+pub(super) fn route_to(state: &mut Locked<'_>, lane: LaneId) -> Route {
+    state.lanes.link(lane);
+    let (engine, number) =
+        (state.engine().shared(), state.lanes.lane(lane).identity().number as u32);
+    let link = LaneLink::new(lane, move |lane| engine.lock().lanes.unlink(lane));
+    Route { lane, number, link: Some(link), key: None }
 }
 
 pub(crate) fn reconfigure(
@@ -72,4 +82,9 @@ pub(crate) fn watch_for_rest(engine: &Engine, lane: LaneId) -> Arc<Event> {
     let mut state = engine.lock();
     admission::fire_all_timers(&mut state);
     state.lanes.watch_for_rest(lane)
+}
+
+/// Whether this thread is inside one of the lane's tasks.
+pub(crate) fn is_inside(engine: &Engine, lane: LaneId) -> bool {
+    engine.read(|state| state.running.lent_to(engine.id, FlowId { lane, key: 0 }) != Lent::Nothing)
 }

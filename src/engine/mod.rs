@@ -7,6 +7,7 @@
 pub(crate) mod cancel;
 pub(crate) mod core;
 mod cpu_meter;
+pub(crate) mod current;
 pub(crate) mod dependants;
 pub(crate) mod dump;
 mod helpers;
@@ -29,4 +30,5 @@ pub(crate) mod spawn;
 pub(crate) mod submit;
 
 mod timer_thread;
+pub(crate) mod whole;
 mod worker;

@@ -1,5 +1,7 @@
 //! What a call does when there is no room: fail, wait, discard a task, or run its own in place.
 
+use std::sync::Arc;
+
 use super::core::{Engine, Locked};
 use super::permits::Grant;
 use super::{cancel, run};
@@ -14,6 +16,8 @@ use crate::state::moves::{admission, dispatch, removal};
 use crate::state::pool::State;
 use crate::state::running::Executant;
 use crate::state::stats::Count;
+use crate::task::cell::Header;
+use crate::task::frame::Interrupt;
 use crate::task::joiner;
 use crate::task::label::Kind;
 use crate::task::record::Task;
@@ -118,7 +122,7 @@ fn wait_for_room(
 ) -> Result<(), Refused> {
     let engine = state.engine();
     if deadline == Time::NEVER && engine.id.tasks_depend_on_caller() {
-        if leave_to_run(&state, flow, Lent::Nothing) != Some(Leave::Granted) {
+        if leave_to_run(&state, flow, Lent::Nothing, None) != Some(Leave::Granted) {
             let error = room::refusal(&state.lanes, flow);
             return Err(admission::refuse(&mut state, flow, task, error));
         }
@@ -141,17 +145,29 @@ fn wait_for_room(
 }
 
 /// `None` if the task would go before others in its sequence.
-fn leave_to_run(state: &State, flow: FlowId, lent: Lent) -> Option<Leave> {
+fn leave_to_run(
+    state: &State,
+    flow: FlowId,
+    lent: Lent,
+    whole: Option<&Arc<Interrupt>>,
+) -> Option<Leave> {
     let lanes = &state.lanes;
-    let is_behind = lanes.limit(flow) == 1 && lanes.queued(flow) + lanes.line(flow).len() > 0;
-    Some(lanes.leave_to_run(flow, lent)).filter(|&leave| !is_behind || leave == Leave::Never)
+    let leave = lanes.leave_to_run(flow, lent, whole);
+    let is_behind = || match (leave, whole) {
+        (Leave::Never, _) => false,
+        (Leave::Ahead, Some(whole)) => lanes.first_part(flow, whole).is_some(),
+        _ => lanes.queued(flow) + lanes.line(flow).len() > 0,
+    };
+    (lanes.limit(flow) != 1 || !is_behind()).then_some(leave)
 }
 
 /// Runs a task that `must_not_wait`, as soon as its lane allows.
 pub(super) fn run_part(mut state: Locked<'_>, flow: FlowId, task: Task, when_full: WhenFull) {
     let engine = state.engine();
-    match leave_to_run(&state, flow, state.running.lent_to(engine.id, flow)) {
-        Some(Leave::Granted) => run_in_place(state, flow, task),
+    let (lent, whole) =
+        (state.running.lent_to(engine.id, flow), task.header().and_then(Header::whole));
+    match leave_to_run(&state, flow, lent, whole) {
+        Some(Leave::Granted | Leave::Ahead) => run_in_place(state, flow, task),
         Some(Leave::Never) => {
             state.count(flow, Count::Accepted);
             removal::abandon(

@@ -1,6 +1,6 @@
 //! Holding a unit of room before there is a task for it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::core::{Engine, Locked};
 use super::timer_thread;
@@ -9,8 +9,11 @@ use crate::event::Event;
 use crate::state::lanes::line::{Answer, Origin, Ticket, Turn, Waiter};
 use crate::state::lanes::room;
 use crate::state::moves::admission::{self, Admission, Applicant, Spawning};
+use crate::state::moves::removal;
 use crate::task::label::Options;
 use crate::task::route::FlowId;
+use crate::task::token::Tie;
+use crate::task::wave::{Cancellable, Wave};
 
 /// A unit of room in one flow. It must be used, or given back.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +30,19 @@ pub(crate) struct Request {
     flow: FlowId,
     turn: Turn,
     ticket: Arc<Ticket<Answer>>,
+    _ties: Vec<Tie>,
+}
+
+/// A wait for a permit, as its token knows it.
+#[derive(Clone)]
+struct Tied(Weak<Engine>, FlowId, Turn);
+
+impl Cancellable for Tied {
+    fn withdraw(&self, _: &mut Wave) {
+        if let Some(engine) = self.0.upgrade() {
+            removal::refuse_waiter(&mut engine.lock(), self.1, self.2, TaskError::revoked());
+        }
+    }
 }
 
 pub(crate) enum Reservation {
@@ -48,9 +64,11 @@ impl Request {
         };
         let mut state = engine.lock();
         match offer.and_then(|offer| state.offers.take(offer)) {
-            Some(flow) => Ok(Reservation::Granted(Grant(flow))),
-            None => ask(&mut state, options, Some(self.turn)),
+            Some(flow) if !options.is_cancelled() => return Ok(Reservation::Granted(Grant(flow))),
+            Some(flow) => admission::give_back_permit(&mut state, flow),
+            None => {}
         }
+        ask(&mut state, options, Some(self.turn))
     }
 
     /// Gives up, and passes on any room that has been kept for it meanwhile.
@@ -70,10 +88,13 @@ impl Request {
     }
 }
 
-fn take(state: &mut Locked<'_>, flow: FlowId) -> Result<Grant, ErrorKind> {
+fn take(state: &mut Locked<'_>, flow: FlowId, options: &Options) -> Result<Grant, ErrorKind> {
     let engine = state.engine();
     if !state.lifecycle.is_open_to_caller(engine.id) {
         return Err(ErrorKind::ShutDown);
+    }
+    if options.is_cancelled() {
+        return Err(ErrorKind::Cancelled);
     }
 
     if admission::decide(state, flow, Applicant::New, Spawning::Allowed) == Admission::Full {
@@ -86,7 +107,7 @@ fn take(state: &mut Locked<'_>, flow: FlowId) -> Result<Grant, ErrorKind> {
 pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, TaskError> {
     let mut state = engine.lock();
     let flow = state.lanes.flow_for(options.route.as_ref());
-    take(&mut state, flow).map_err(|kind| {
+    take(&mut state, flow, options).map_err(|kind| {
         if kind == ErrorKind::Saturated {
             admission::note_saturation(&mut state, flow);
             timer_thread::start_if_watching(engine, &mut state);
@@ -110,7 +131,7 @@ fn ask(
     turn: Option<Turn>,
 ) -> Result<Reservation, TaskError> {
     let (engine, flow) = (state.engine(), state.lanes.flow_for(options.route.as_ref()));
-    match take(state, flow) {
+    match take(state, flow, options) {
         Ok(grant) => Ok(Reservation::Granted(grant)),
         Err(ErrorKind::Saturated) => {
             // It is the timer's thread that takes back room which is not collected.
@@ -123,7 +144,11 @@ fn ask(
             let waiter =
                 Waiter::Permit(ticket.clone(), Origin::of_caller(engine.id), state.offers.lapses());
             state.lanes.add_waiter(flow, turn, waiter);
-            Ok(Reservation::Waiting(Request { flow, turn, ticket }))
+            let _ties = options.tokens().tie(Tied(engine.weak(), flow, turn));
+            if options.is_cancelled() {
+                removal::refuse_waiter(state, flow, turn, TaskError::revoked());
+            }
+            Ok(Reservation::Waiting(Request { flow, turn, ticket, _ties }))
         }
         Err(kind) => Err(admission::reject(state, flow, kind.into())),
     }

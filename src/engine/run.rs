@@ -5,19 +5,22 @@ use std::sync::Arc;
 use super::core::{Engine, Locked};
 use crate::bridges::trace::{self, Notice};
 use crate::context::contain::{catch, dispose};
+use crate::context::role::PoolId;
 use crate::context::stack;
 use crate::state::effects::Dropper;
 use crate::state::lanes::slot::{Slot, Start};
 use crate::state::lifecycle::RunState;
 use crate::state::moves::release;
+use crate::state::moves::removal;
 use crate::state::pool::State;
 use crate::state::running::Executant;
 use crate::state::stats::Count;
 use crate::state::timings::Times;
 use crate::task::cell::{AnyCell, Audience, Place};
-use crate::task::frame::{self, Frame, FrameId, Interrupt};
+use crate::task::frame::{self, Frame, FrameId, Interrupt, Membership, Urgency};
 use crate::task::home::{self, Home};
 use crate::task::label::Name;
+use crate::task::links::{Links, Tokens};
 use crate::task::record::Task;
 use crate::task::route::FlowId;
 use crate::task::work::{Ending, Ran};
@@ -30,7 +33,10 @@ use crate::time::clock::Time;
 pub(super) struct Execution {
     pub task: Task,
     frame: FrameId,
+    pool: PoolId,
     interrupt: Arc<Interrupt>,
+    /// Of a task that is a part of another.
+    membership: Option<Membership>,
     executant: Executant,
     ran: Ran<'static>,
     /// With timings on.
@@ -74,10 +80,20 @@ impl Resolved {
 
 impl Execution {
     pub fn open(state: &mut Locked<'_>, task: Task, executant: Executant) -> Self {
-        let (pool, interrupt) = (state.engine().id, Arc::<Interrupt>::default());
+        let (pool, home) = (state.engine().id, state.engine().weak());
+        let interrupt = Interrupt::new(pool, Tokens::default());
         let id = state.running.open(executant, pool.own_worker(), interrupt.clone());
-        frame::enter(Frame { pool, id, interrupt: interrupt.clone() });
-        Self { task, frame: id, interrupt, executant, ran: Ran::default(), timing: None }
+        frame::enter(Frame { pool, home, id, interrupt: interrupt.clone() });
+        Self {
+            task,
+            frame: id,
+            pool,
+            interrupt,
+            membership: None,
+            executant,
+            ran: Ran::default(),
+            timing: None,
+        }
     }
 
     pub fn close(&self, state: &mut State) {
@@ -87,10 +103,6 @@ impl Execution {
 
     #[inline(always)]
     pub fn start(&mut self, state: &mut State, slot: Slot) {
-        self.mark_started();
-        if state.lifecycle.run_state() >= RunState::Stop {
-            self.interrupt.raise();
-        }
         if self.executant.is_pools() {
             state.count(slot.flow, Count::Started);
             if let (Some(_), Some(since)) = (&state.timings, self.task.since()) {
@@ -105,11 +117,37 @@ impl Execution {
             &self.task,
             self.timing.as_ref().map(|timing| timing.started),
         );
+        if let Some(header) = self.task.header() {
+            header.file_under(Place::Started, self.frame.into());
+            if let Some(links) = header.links().cloned() {
+                self.link(state, links);
+            }
+        }
+        if state.lifecycle.run_state() >= RunState::Stop && self.executant != Executant::Outsider {
+            _ = self.interrupt.raise(Urgency::Cancelled);
+        }
     }
 
-    #[inline(always)]
-    fn mark_started(&self) {
-        self.task.file_under(Place::Started, self.frame.into());
+    /// Gives the task an interrupt that its tokens, its whole and its time limit reach.
+    #[inline(never)]
+    fn link(&mut self, state: &mut State, links: Links) {
+        self.renew_interrupt(state, links.tokens);
+        self.interrupt.touch();
+        self.membership = links.whole.map(|whole| self.interrupt.join(&whole));
+        if self.interrupt.is_cancelled() {
+            _ = self.interrupt.raise(Urgency::Cancelled);
+        }
+        if let Some(limit) = links.time_limit {
+            state.running.set_deadline(self.frame, state.now.get() + limit);
+            removal::interrupt_overrun(state);
+        }
+    }
+
+    #[cold]
+    fn renew_interrupt(&mut self, state: &mut State, tokens: Tokens) {
+        self.interrupt = Interrupt::new(self.pool, tokens);
+        state.running.renew_interrupt(self.frame, self.interrupt.clone());
+        frame::renew(self.interrupt.clone());
     }
 
     /// Runs the task between its hooks, and disposes of an outcome that nobody wants.
@@ -176,9 +214,8 @@ impl Execution {
             timings.record(timing.times(|| state.now.get()));
         }
         if self.interrupt.is_touched() && self.executant == Executant::Worker {
-            self.interrupt = Arc::default();
-            state.running.renew_interrupt(self.frame, self.interrupt.clone());
-            frame::renew(self.interrupt.clone());
+            self.membership = None;
+            self.renew_interrupt(state, Tokens::default());
         }
         let cell = self.ran.cell.take()?;
         let (header, audience) = (cell.header(), cell.header().mark_done());
@@ -203,15 +240,15 @@ pub(super) fn in_place(
     executant: Executant,
 ) {
     let engine = state.engine();
-    let mut execution = Execution::open(&mut state, task, executant);
-    match flow {
-        Some(flow) => {
-            let lent = state.running.lent_to(engine.id, flow);
-            let slot = state.lanes.start(flow, Start::InPlace(lent));
-            execution.start(&mut state, slot);
-        }
-        None => execution.mark_started(),
+    if let Some(flow) = flow.filter(|_| executant == Executant::Joiner && task.is_revoked()) {
+        return removal::leave_to_canceller(&mut state, flow, task);
     }
+    let slot = flow.map_or(Slot::NONE, |flow| {
+        let lent = state.running.lent_to(engine.id, flow);
+        state.lanes.start(flow, Start::InPlace(lent))
+    });
+    let mut execution = Execution::open(&mut state, task, executant);
+    execution.start(&mut state, slot);
     drop(state);
 
     stack::nest(|| engine.setup.runtime.enter(|| execution.run(engine)));

@@ -33,9 +33,9 @@ pub(crate) fn schedule<W: Tracking>(
     setting: Setting,
 ) -> Result<(), Refused> {
     options.start_expiry(|| due);
-    options.label.class.kind = Kind::Scheduled;
+    options.label.class.kind = Kind::Timer;
     options.label.since = engine.setup.records_timings.then_some(due);
-    cancel::tie(engine, options, &work);
+    cancel::link(engine, options, &work);
     let task = Task::new(&mut options.label, work);
     set_timer(engine, options, task, due, setting).inspect(|()| engine.hold_paused_time())
 }

@@ -30,7 +30,7 @@ pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
     let state = &mut *locked;
     engine.is_stopped.store(true, Ordering::Release);
     removal::shut_down(state, RunState::Stop);
-    state.running.interrupt_if(|_| true, &mut state.effects);
+    state.running.interrupt_if(|_, _| true, &mut state.effects);
     dispatch::hand_off(state);
     let mut jobs = Vec::with_capacity(state.lanes.load().queued);
     for flow in Vec::from_iter(state.lanes.flows()) {
@@ -64,17 +64,20 @@ pub(crate) fn join_threads(engine: &Engine, timeout: Duration) -> bool {
     engine.reaper.join_by(clock::deadline(timeout))
 }
 
-/// Waits for the event that `watch` gives, and returns whether it came in time.
 #[track_caller]
+pub(crate) fn refuse_own_worker(engine: &Engine) {
+    assert!(
+        !engine.id.tasks_depend_on_caller(),
+        "wait_idle was called on one of the pool's own workers, and would wait for itself"
+    );
+}
+
+/// Waits for the event that `watch` gives, and returns whether it came in time.
 pub(crate) fn wait_idle(
     engine: &Engine,
     timeout: Duration,
     watch: impl FnOnce() -> Arc<Event>,
 ) -> bool {
-    assert!(
-        !engine.id.tasks_depend_on_caller(),
-        "wait_idle was called on one of the pool's own workers, and would wait for itself"
-    );
     let (deadline, is_in_callback) = (clock::deadline(timeout), engine.id.is_in_callback());
     if is_in_callback {
         engine.lock().lifecycle.begin_wait_in_callback();

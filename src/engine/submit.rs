@@ -71,7 +71,7 @@ pub(crate) fn submit<W: Tracking>(
     work: Storable<W>,
     when_full: WhenFull,
 ) -> Result<(), Refused> {
-    cancel::tie(engine, options, &work);
+    cancel::link(engine, options, &work);
     let mut state = engine.lock();
     let outcome = match judge(&mut state, options, when_full) {
         // The closure is written straight into the queue, so it needs no allocation.
@@ -182,10 +182,11 @@ fn bar(state: &mut Locked<'_>, options: &Options, when_full: WhenFull) -> Result
         Err(Verdict::InPlace)
     } else {
         timer_thread::start_if_watching(engine, state);
-        options
-            .label
-            .expiry
-            .map_or(Ok(()), |_| timer_thread::start(engine, state).map_err(Verdict::Refused))
+        if options.is_timed() {
+            timer_thread::start(engine, state).map_err(Verdict::Refused)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -78,6 +78,7 @@ fn keep_time(engine: &Engine, parker: &Arc<Parker>) {
         let now = state.now.get();
         admission::fire_timers(state);
         admission::lapse_offers(state);
+        removal::interrupt_overrun(state);
         let is_behind =
             removal::expire(state) == Sweep::Unfinished || state.timers.next_due() <= now;
         let files = resize(state, now, &mut cpu)

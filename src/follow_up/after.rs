@@ -9,7 +9,7 @@ use crate::context::contain::dispose;
 use crate::engine::core::Engine;
 use crate::engine::{dependants, submit};
 use crate::error::TaskError;
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::state::dependants::Needs;
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
@@ -17,7 +17,7 @@ use crate::task::label::Options;
 use crate::task::record::Storable;
 use crate::task::work::{Call, Tracked};
 
-impl PoolHandle {
+impl<'pool> TaskBuilder<'pool> {
     /// Sets up a *dependant*: a task that starts when its [`Inputs`] have returned, and is given their values.
     ///
     /// Until then it holds no thread and no room. Then it waits for room whatever the policy.
@@ -31,14 +31,6 @@ impl PoolHandle {
     /// assert_eq!(average.join()?, 4);
     /// # Ok::<(), shiftwork::TaskError>(())
     /// ```
-    #[track_caller]
-    pub fn after<I: Inputs>(&self, inputs: I) -> After<'_, I> {
-        self.task().after(inputs)
-    }
-}
-
-impl<'pool> TaskBuilder<'pool> {
-    /// As [`PoolHandle::after`].
     pub fn after<I: Inputs>(self, inputs: I) -> After<'pool, I> {
         After { builder: self, inputs }
     }
@@ -72,7 +64,9 @@ impl<I> fmt::Debug for After<'_, I> {
 }
 
 impl<T: 'static> TaskHandle<T> {
-    /// Runs `task` on this one's value: [`after`](PoolHandle::after), in the same pool, with no lane or option.
+    /// Runs `task` on this one's value: [`after`](PoolHandle::after), with this one's lane, key, priority and token.
+    /// If that lane has gone, it runs in the pool's own. To leave the lane, use `after`.
+    ///
     /// If this one fails, `task` resolves unrun as [`InputFailed`](crate::ErrorKind::InputFailed).
     ///
     /// ```
@@ -91,7 +85,8 @@ impl<T: 'static> TaskHandle<T> {
     }
 
     /// [`then_submit`](Self::then_submit), but `task` runs however this one ends, and is given its result.
-    /// It goes unrun only if it is cancelled, or if the pool refuses it, is stopped or cannot start a thread.
+    /// It takes no token, and `cancel_all` and `cancel_key` spare it.
+    /// It goes unrun only if its own handle cancels it, or if the pool refuses it, is stopped or cannot start a thread.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
@@ -114,8 +109,16 @@ impl<T: 'static> TaskHandle<T> {
         needs: Needs,
         task: impl FnOnce(Self) -> U + Send + 'static,
     ) -> TaskHandle<U> {
-        let engine: &Engine = self.home().as_any().downcast_ref().expect("the only kind of home");
-        let mut options = Options::default();
+        let (engine, mut options) = (Engine::of(self.home()), Options::default());
+        (options.route, options.label.class.priority) =
+            (self.route().cloned(), self.header().priority);
+        let links = self
+            .header()
+            .links()
+            .filter(|links| needs == Needs::Values && !links.tokens.is_empty());
+        if let Some(links) = links {
+            options.links_mut().tokens = links.tokens.clone();
+        }
         submit::note_origin(engine, &mut options.label);
         follow(engine.shared(), options, self, needs, task)
     }
@@ -151,5 +154,5 @@ fn follow<I: Inputs, U: Send + 'static>(
     let work = Tracked::new(Continuation { inputs, task }, &options, Interest::Wanted);
     let cell = work.promise.cell().clone();
     dependants::submit(&engine, &mut options, Storable::new(work), listed, needs);
-    TaskHandle::new(cell, engine)
+    TaskHandle::new(cell, engine).routed(options.route)
 }

@@ -15,44 +15,9 @@ use crate::error::TaskError;
 use crate::event::Listener;
 use crate::task::handle::TaskHandle;
 use crate::task::label::Options;
-use crate::task::route::LaneLink;
+use crate::task::route::Route;
 
 impl PoolHandle {
-    /// Runs `task` on the pool, waiting its turn for room, whatever the policy.
-    ///
-    /// The task is submitted on the first poll. Dropping the future [cancels](TaskHandle::cancel)
-    /// it; a task that is already running keeps its thread until it ends, so the limits hold.
-    ///
-    /// ```
-    /// # futures::executor::block_on(async {
-    /// let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(16).build()?;
-    /// let manifest = pool.run(|| std::fs::read("Cargo.toml")).await??;
-    /// assert!(!manifest.is_empty());
-    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If the task panicked or never started, as after a shutdown. [`TaskError::kind`] tells which.
-    #[track_caller]
-    pub fn run<F, T>(&self, task: F) -> Run<F, T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().run(task)
-    }
-
-    /// [`run`](Self::run), but resolves as `Saturated` at once when there is no room.
-    #[track_caller]
-    pub fn try_run<F, T>(&self, task: F) -> Run<F, T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().try_run(task)
-    }
-
     /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
     ///
     /// One of the pool's own tasks that blocks on it waits for itself, for ever.
@@ -75,7 +40,22 @@ impl PoolHandle {
 }
 
 impl TaskBuilder<'_> {
-    /// As [`PoolHandle::run`].
+    /// Runs `task` on the pool, waiting its turn for room, whatever the policy.
+    ///
+    /// The task is submitted on the first poll. Dropping the future [cancels](TaskHandle::cancel)
+    /// it; a task that is already running keeps its thread until it ends, so the limits hold.
+    ///
+    /// ```
+    /// # futures::executor::block_on(async {
+    /// let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(16).build()?;
+    /// let manifest = pool.run(|| std::fs::read("Cargo.toml")).await??;
+    /// assert!(!manifest.is_empty());
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never started, as after a shutdown. [`TaskError::kind`] tells which.
     #[inline]
     pub fn run<F, T>(self, task: F) -> Run<F, T>
     where
@@ -85,7 +65,7 @@ impl TaskBuilder<'_> {
         Run::new(self, task, WhenFull::LeaveWaiting)
     }
 
-    /// As [`PoolHandle::try_run`].
+    /// [`run`](Self::run), but resolves as `Saturated` at once when there is no room.
     #[inline]
     pub fn try_run<F, T>(self, task: F) -> Run<F, T>
     where
@@ -135,7 +115,7 @@ where
             let (when_full, waker) = (self.when_full, Some(context.waker().clone()));
             let handle = launch(engine, &mut self.options, task, when_full, waker);
             // A future that is kept must not keep its lane, key or token.
-            (self.options.route, self.options.token) = (None, None);
+            (self.options.route, self.options.links) = (None, None);
             if !self.handle.insert(handle.cancel_on_drop()).is_finished() {
                 return Poll::Pending;
             }
@@ -174,12 +154,12 @@ impl fmt::Debug for Terminated {
 pub struct Idle {
     engine: Arc<Engine>,
     /// `None` for the whole pool.
-    lane: Option<Arc<LaneLink>>,
+    lane: Option<Route>,
     at_rest: Option<Listener>,
 }
 
 impl Idle {
-    pub(super) fn new(engine: Arc<Engine>, lane: Option<Arc<LaneLink>>) -> Self {
+    pub(super) fn new(engine: Arc<Engine>, lane: Option<Route>) -> Self {
         Self { engine, lane, at_rest: None }
     }
 }
@@ -190,7 +170,7 @@ impl Future for Idle {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let Self { engine, lane, at_rest } = self.get_mut();
         let watch = || match &*lane {
-            Some(lane) => lanes::watch_for_rest(engine, lane.id),
+            Some(route) => lanes::watch_for_rest(engine, route.lane),
             None => engine.watch_for_rest(),
         };
         at_rest.get_or_insert_with(|| Listener::new(watch())).poll(context)

@@ -157,6 +157,7 @@ impl PoolHandle {
     /// As `wait_idle`.
     #[track_caller]
     pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
+        shutdown::refuse_own_worker(&self.engine);
         shutdown::wait_idle(&self.engine, timeout, || self.engine.watch_for_rest())
     }
 

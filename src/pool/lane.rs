@@ -9,10 +9,10 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::futures::{Idle, Run};
+use super::futures::Idle;
 use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
-use crate::error::Rejected;
+
 use crate::settings::ConfigError;
 use crate::settings::{LaneConfig, LaneKind};
 
@@ -21,7 +21,6 @@ use crate::engine::keys::{self, Sought};
 use crate::engine::{lanes, shutdown};
 use crate::settings::KeyConfig;
 use crate::state::stats::{KeyStats, LaneStats};
-use crate::task::handle::TaskHandle;
 
 use crate::task::route::{Key, Route};
 
@@ -40,15 +39,15 @@ impl Share {
         kind: LaneKind,
         config: LaneConfig,
     ) -> Result<Arc<Self>, ConfigError> {
-        let link = lanes::add(&pool.engine, &name, kind, config)?;
-        Ok(Arc::new(Self { pool: pool.clone(), route: Route { lane: link, key: None }, name }))
+        let route = lanes::add(&pool.engine, &name, kind, config)?;
+        Ok(Arc::new(Self { pool: pool.clone(), route, name }))
     }
 
     #[inline]
     #[track_caller]
     fn task(&self, key: Option<Key>) -> TaskBuilder<'_> {
         let mut builder = self.pool.task();
-        builder.options.route = Some(Route { lane: self.route.lane.clone(), key });
+        builder.options.route = Some(Route { key, ..self.route.clone() });
         builder
     }
 
@@ -67,7 +66,7 @@ impl RefUnwindSafe for Share {}
 impl Drop for Share {
     fn drop(&mut self) {
         // Nobody is left to do it.
-        lanes::resume(&self.pool.engine, self.route.lane.id);
+        lanes::resume(&self.pool.engine, self.route.lane);
     }
 }
 
@@ -92,81 +91,7 @@ impl Lane {
         Self { share }
     }
 
-    /// As [`PoolHandle::execute`], in this lane.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        self.task().execute(task)
-    }
-
-    /// As [`PoolHandle::try_execute`], in this lane.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn try_execute<F>(&self, task: F) -> Result<(), Rejected<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        self.task().try_execute(task)
-    }
-
-    /// As [`PoolHandle::submit`], in this lane.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().submit(task)
-    }
-
-    /// As [`PoolHandle::try_submit`], in this lane.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().try_submit(task)
-    }
-
-    /// As [`PoolHandle::run`], in this lane.
-    #[track_caller]
-    pub fn run<F, T>(&self, task: F) -> Run<F, T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().run(task)
-    }
-
-    /// As [`PoolHandle::try_run`], in this lane.
-    #[track_caller]
-    pub fn try_run<F, T>(&self, task: F) -> Run<F, T>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().try_run(task)
-    }
-
-    /// Starts a submission to this lane: one with options, a timer, a scope, a map or any other.
+    /// Starts a submission to this lane, with options.
     #[inline]
     #[track_caller]
     pub fn task(&self) -> TaskBuilder<'_> {
@@ -220,7 +145,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
         key: K,
         edit: impl FnMut(&mut KeyConfig),
     ) -> Result<(), ConfigError> {
-        keys::configure(&self.share.pool.engine, self.share.route.lane.id, &self.erase(key), edit)
+        keys::configure(&self.share.pool.engine, self.share.route.lane, &self.erase(key), edit)
     }
 
     /// One key's gauges. They are zero for a key that is not in use.
@@ -235,7 +160,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
     ///
     /// It looks at every key in use, so it is for an operator's page and not for each request.
     pub fn busiest_keys(&self, count: usize) -> Vec<(K, KeyStats)> {
-        let busiest = keys::busiest(&self.share.pool.engine, self.share.route.lane.id, count);
+        let busiest = keys::busiest(&self.share.pool.engine, self.share.route.lane, count);
         busiest.into_iter().map(|(key, stats)| (key.show(K::clone), stats)).collect()
     }
 
@@ -257,7 +182,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
         K: Borrow<Q>,
     {
         let is_it = &|other: &Key| other.show(|other: &K| other.borrow() == key);
-        let (lane, hash) = (self.share.route.lane.id, self.hasher.hash_one(key));
+        let (lane, hash) = (self.share.route.lane, self.hasher.hash_one(key));
         action(&self.share.pool.engine, Sought { lane, hash, is_it })
     }
 }
@@ -272,12 +197,12 @@ macro_rules! operations {
 
         /// The lane's gauges and counters.
         pub fn stats(&self) -> LaneStats {
-            self.share.pool.engine.read(|state| state.lane_stats(self.share.route.lane.id))
+            self.share.pool.engine.read(|state| state.lane_stats(self.share.route.lane))
         }
 
         /// The current settings.
         pub fn config(&self) -> LaneConfig {
-            let lane = self.share.route.lane.id;
+            let lane = self.share.route.lane;
             self.share.pool.engine.read(|state| state.lanes.lane(lane).config().clone())
         }
 
@@ -288,7 +213,7 @@ macro_rules! operations {
         ///
         /// As [`LaneBuilder::build`](crate::LaneBuilder::build). Nothing changes then.
         pub fn reconfigure(&self, edit: impl FnMut(&mut LaneConfig)) -> Result<(), ConfigError> {
-            lanes::reconfigure(&self.share.pool.engine, self.share.route.lane.id, edit)
+            lanes::reconfigure(&self.share.pool.engine, self.share.route.lane, edit)
         }
 
         /// Keeps the lane's queued tasks from starting. It still accepts tasks, and those that
@@ -296,18 +221,18 @@ macro_rules! operations {
         ///
         /// Pauses do not nest. A shutdown, or dropping the last clone, resumes the lane for good.
         pub fn pause(&self) {
-            lanes::pause(&self.share.pool.engine, self.share.route.lane.id);
+            lanes::pause(&self.share.pool.engine, self.share.route.lane);
         }
 
         /// Ends a [`pause`](Self::pause).
         pub fn resume(&self) {
-            lanes::resume(&self.share.pool.engine, self.share.route.lane.id);
+            lanes::resume(&self.share.pool.engine, self.share.route.lane);
         }
 
         /// [Cancels](TaskHandle::cancel) the lane's queued and running tasks, with or without handles.
         /// The lane stays open, and keeps its waiters, its permits and its timers that are not yet due.
         pub fn cancel_all(&self) {
-            lanes::cancel_all(&self.share.pool.engine, self.share.route.lane.id);
+            lanes::cancel_all(&self.share.pool.engine, self.share.route.lane);
         }
 
         /// Blocks until none of the lane's tasks is running or, unless it is paused, queued.
@@ -317,6 +242,7 @@ macro_rules! operations {
         /// As [`PoolHandle::wait_idle`].
         #[track_caller]
         pub fn wait_idle(&self) {
+            shutdown::refuse_own_worker(&self.share.pool.engine);
             self.wait_idle_timeout(Duration::MAX);
         }
 
@@ -324,16 +250,20 @@ macro_rules! operations {
         ///
         /// # Panics
         ///
-        /// As `wait_idle`.
+        /// Inside one of the lane's own tasks, which would wait for itself.
         #[track_caller]
         pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
-            let (engine, id) = (&self.share.pool.engine, self.share.route.lane.id);
+            let (engine, id) = (&self.share.pool.engine, self.share.route.lane);
+            assert!(
+                !lanes::is_inside(engine, id),
+                "wait_idle was called inside one of the lane's own tasks, and would wait for itself"
+            );
             shutdown::wait_idle(engine, timeout, || lanes::watch_for_rest(engine, id))
         }
 
         /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
         pub fn idle(&self) -> Idle {
-            Idle::new(self.share.pool.engine.clone(), Some(self.share.route.lane.clone()))
+            Idle::new(self.share.pool.engine.clone(), Some(self.share.route.clone()))
         }
     };
 }

@@ -5,6 +5,7 @@ mod presets;
 mod submit;
 
 mod builder;
+mod executor;
 mod futures;
 mod handle;
 mod lane;
@@ -15,6 +16,7 @@ mod owner;
 mod permit;
 
 pub use builder::Builder;
+pub use executor::Executor;
 pub use futures::{Idle, Run, Terminated};
 pub use handle::{PoolHandle, WeakPoolHandle};
 pub use lane::{KeyedLane, Lane};

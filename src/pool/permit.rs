@@ -11,18 +11,20 @@ use crate::bridges::runtime::Budget;
 use crate::engine::overflow::WhenFull;
 use crate::engine::permits::{self, Grant, Request, Reservation};
 use crate::engine::submit;
-use crate::error::TaskError;
+use crate::error::{Rejected, TaskError};
 use crate::event::Listener;
 use crate::task::handle::TaskHandle;
 use crate::task::label::{Kind, Options};
 
-impl PoolHandle {
+impl TaskBuilder<'_> {
     /// Waits, by priority and then in arrival order, for one unit of room. Use it to take a message
     /// from a socket or broker only when the pool can have it.
     ///
     /// The future begins to wait on its first poll, and dropping it passes its place on.
     /// It resolves as `ShutDown` after a shutdown. When its turn comes, the room is kept for it for
     /// 100 ms. If it is polled later than that, others may have had the room, but it keeps its turn.
+    ///
+    /// The options apply to the task that the permit submits.
     ///
     /// ```
     /// # futures::executor::block_on(async {
@@ -33,32 +35,18 @@ impl PoolHandle {
     /// assert_eq!(permit.submit(move || message.len()).await?, 5);
     /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
     /// ```
-    pub fn reserve(&self) -> Reserve {
-        self.task().reserve()
-    }
-
-    /// Takes one unit of room if there is any.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated` or `ShutDown`.
-    pub fn try_reserve(&self) -> Result<Permit, TaskError> {
-        self.task().try_reserve()
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// As [`PoolHandle::reserve`]. The options apply to the task that the permit submits.
     pub fn reserve(self) -> Reserve {
         let (pool, budget) = (self.pool.clone(), Budget::default());
         Reserve { pool, options: self.options, waiting: None, budget, decided: None }
     }
 
-    /// As [`PoolHandle::try_reserve`]. The options apply to the task that the permit submits.
+    /// Takes one unit of room if there is any.
+    ///
+    /// The options apply to the task that the permit submits.
     ///
     /// # Errors
     ///
-    /// `Saturated` or `ShutDown`.
+    /// `Saturated`, `ShutDown`, or `Cancelled` if its token is.
     pub fn try_reserve(self) -> Result<Permit, TaskError> {
         let grant = permits::try_reserve(&self.pool.engine, &self.options)?;
         Ok(Permit { pool: Some(self.pool.clone()), grant, options: self.options })
@@ -95,6 +83,22 @@ impl Permit {
             task,
             WhenFull::UsePermit(self.grant),
         )
+    }
+
+    /// [`submit`](Self::submit), with no handle.
+    ///
+    /// # Errors
+    ///
+    /// `ShutDown` or `SpawnFailed`, with the closure.
+    #[track_caller]
+    pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        let pool = self.pool.take().expect("a permit is used once");
+        submit::note_origin(&pool.engine, &mut self.options.label);
+        TaskBuilder { pool: &pool, options: mem::take(&mut self.options) }
+            .execute_or(task, WhenFull::UsePermit(self.grant))
     }
 }
 

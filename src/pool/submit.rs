@@ -18,86 +18,6 @@ use crate::task::work::{Plain, Tracked};
 use crate::time::clock;
 
 impl PoolHandle {
-    /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
-    ///
-    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
-    /// A closure of up to 80 words (640 bytes on a 64-bit target) is held in the queue itself,
-    /// with or without options. One that is larger, or more aligned than a word, is boxed.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[inline]
-    #[track_caller]
-    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        self.task().execute(task)
-    }
-
-    /// [`execute`](Self::execute), but fails at once when the pool is saturated, whatever the policy.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn try_execute<F>(&self, task: F) -> Result<(), Rejected<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        self.task().try_execute(task)
-    }
-
-    /// Runs `task` on the pool, and returns a handle to its result.
-    ///
-    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[inline]
-    #[track_caller]
-    pub fn submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().submit(task)
-    }
-
-    /// [`submit`](Self::submit), but fails at once when the pool is saturated, whatever the policy.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn try_submit<F, T>(&self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().try_submit(task)
-    }
-
-    /// [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
-    ///
-    /// # Errors
-    ///
-    /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure.
-    #[track_caller]
-    pub fn submit_timeout<F, T>(
-        &self,
-        task: F,
-        timeout: Duration,
-    ) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().submit_timeout(task, timeout)
-    }
-
     /// Starts a submission with options.
     #[inline]
     #[track_caller]
@@ -154,9 +74,36 @@ impl TaskBuilder<'_> {
     /// Ties the task, timer or series to `token`, whose cancellation then [cancels](TaskHandle::cancel) it.
     ///
     /// If the token is cancelled before the call, or while that waits for room, the task is accepted
-    /// and resolves as `Cancelled`. A task has one token: a later call replaces it.
+    /// and resolves as `Cancelled`. A later call replaces the token, though never an
+    /// [executor](Self::executor)'s. A wait for a permit under it fails as `Cancelled`.
     pub fn cancel_with(mut self, token: &CancelToken) -> Self {
-        self.options.token = Some(token.clone());
+        self.options.links_mut().tokens.set_own(token);
+        self
+    }
+
+    /// Raises the task's [interrupt](crate::interrupt) once it has run for `limit`, even while every
+    /// worker is blocked. The handle still gives what the task returns, and it counts in [`overran`](crate::Stats::overran).
+    ///
+    /// It applies to each run of a series, and to each task of a scope, map or batch. A pipeline's counts
+    /// once, from `run`. It needs the timer's thread, so the call can fail as `SpawnFailed`.
+    ///
+    /// ```
+    /// use shiftwork::{ThreadPool, interrupt};
+    /// use std::time::Duration;
+    ///
+    /// let pool = ThreadPool::single();
+    /// let search = pool.task().time_limit(Duration::from_millis(5)).submit(|| interrupt::sleep(Duration::MAX))?;
+    /// assert!(search.join()?.is_err());
+    /// assert_eq!(pool.stats().overran, 1);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.options.links_mut().time_limit = Some(limit);
+        self
+    }
+
+    /// This builder, so that it has every call that an [`Executor`](crate::Executor) has.
+    pub fn task(self) -> Self {
         self
     }
 
@@ -170,7 +117,11 @@ impl TaskBuilder<'_> {
         self
     }
 
-    /// As [`PoolHandle::execute`].
+    /// Runs `task` on the pool, with no handle. A panic goes to [`on_panic`](crate::Builder::on_panic).
+    ///
+    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
+    /// A closure of up to 80 words (640 bytes on a 64-bit target) is held in the queue itself,
+    /// with or without options. One that is larger, or more aligned than a word, is boxed.
     ///
     /// # Errors
     ///
@@ -183,7 +134,7 @@ impl TaskBuilder<'_> {
         self.execute_or(task, WhenFull::FollowPolicy)
     }
 
-    /// As [`PoolHandle::try_execute`].
+    /// [`execute`](Self::execute), but fails at once when the pool is saturated, whatever the policy.
     ///
     /// # Errors
     ///
@@ -196,20 +147,20 @@ impl TaskBuilder<'_> {
     }
 
     #[inline(always)]
-    fn execute_or<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
+    pub(super) fn execute_or<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        if self.options.token.is_some() {
-            return self.execute_tied(task, when_full);
+        if self.options.links.is_some() {
+            return self.execute_linked(task, when_full);
         }
         submit::submit(&self.pool.engine, &mut self.options, Storable::new(Plain(task)), when_full)
             .map_err(|refused| refused.into_rejected(|Plain(task)| task))
     }
 
-    /// A token reaches a task through its cell.
+    /// Links reach a task through its cell.
     #[cold]
-    fn execute_tied<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
+    fn execute_linked<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
@@ -218,7 +169,9 @@ impl TaskBuilder<'_> {
             .map_err(|refused| refused.into_rejected(|work: Tracked<F, ()>| work.closure))
     }
 
-    /// As [`PoolHandle::submit`].
+    /// Runs `task` on the pool, and returns a handle to its result.
+    ///
+    /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
     ///
     /// # Errors
     ///
@@ -232,7 +185,7 @@ impl TaskBuilder<'_> {
         self.submit_or(task, WhenFull::FollowPolicy)
     }
 
-    /// As [`PoolHandle::try_submit`].
+    /// [`submit`](Self::submit), but fails at once when the pool is saturated, whatever the policy.
     ///
     /// # Errors
     ///
@@ -245,7 +198,7 @@ impl TaskBuilder<'_> {
         self.submit_or(task, WhenFull::Fail)
     }
 
-    /// As [`PoolHandle::submit_timeout`].
+    /// [`submit`](Self::submit), but waits up to `timeout` for room, whatever the policy.
     ///
     /// # Errors
     ///
@@ -272,7 +225,7 @@ impl TaskBuilder<'_> {
             (&self.pool.engine, Tracked::new(task, &self.options, Interest::Wanted));
         let cell = work.promise.cell().clone();
         match submit::submit(engine, &mut self.options, Storable::new(work), when_full) {
-            Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
+            Ok(()) => Ok(TaskHandle::new(cell, engine.clone()).routed(self.options.route)),
             Err(refused) => Err(refused.into_rejected(|work: Tracked<F, T>| work.closure)),
         }
     }
@@ -283,8 +236,11 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.options.label.class.kind = kind;
+        if kind == Kind::Structured {
+            self.options.make_part();
+        }
         launch(self.pool.engine.clone(), &mut self.options, task, when_full, None)
+            .routed(self.options.route)
     }
 
     /// The handle of a task that is given up before it is submitted.
@@ -298,7 +254,7 @@ impl TaskBuilder<'_> {
         let handle = TaskHandle::new(work.promise.cell().clone(), engine.clone());
         let task = Task::new(&mut Label::default(), Storable::new(work));
         engine.drop_unrun(task, ErrorKind::Cancelled.into());
-        handle
+        handle.routed(self.options.route)
     }
 }
 

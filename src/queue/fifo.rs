@@ -278,6 +278,12 @@ impl Fifo {
         self.segments.iter().flat_map(|segment| segment.chunk.iter().map(|(_, task)| task))
     }
 
+    /// Every task that may not be evicted, and some that may.
+    pub fn iter_protected(&self) -> impl Iterator<Item = &Record> {
+        let segments = self.segments.iter().filter(|segment| segment.protected > 0);
+        segments.flat_map(|segment| segment.chunk.iter().map(|(_, task)| task))
+    }
+
     /// The words in its chunks.
     #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
     pub fn capacity(&self) -> usize {

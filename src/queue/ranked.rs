@@ -164,9 +164,18 @@ impl RankedQueue {
 
     /// Every task, in the order of service.
     pub fn iter(&self) -> impl Iterator<Item = &Record> {
+        self.levels().flat_map(Fifo::iter)
+    }
+
+    /// As [`Fifo::iter_protected`].
+    pub fn iter_protected(&self) -> impl Iterator<Item = &Record> {
+        self.levels().flat_map(Fifo::iter_protected)
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Fifo> {
         let [urgent, idle] = [self.ranked.range(..Reverse(0)), self.ranked.range(Reverse(0)..)]
             .map(|levels| levels.map(|(_, level)| &**level));
-        urgent.chain([&self.ordinary]).chain(idle).flat_map(Fifo::iter)
+        urgent.chain([&self.ordinary]).chain(idle)
     }
 }
 
@@ -217,7 +226,7 @@ mod tests {
         fn step(&mut self, random: &mut fastrand::Rng, pushes: u32) {
             match random.u32(0..100) {
                 roll if roll < pushes => {
-                    let kind = if random.u8(..3) == 0 { Kind::Single } else { Kind::Scheduled };
+                    let kind = if random.u8(..3) == 0 { Kind::Single } else { Kind::Timer };
                     self.push(if roll < 8 { random.i32(-2..3) } else { 0 }, kind);
                 }
                 _ if self.model.is_empty() => {}
@@ -283,7 +292,7 @@ mod tests {
     #[test]
     fn a_task_can_be_evicted_after_a_protected_one_has_left_its_chunk() {
         let mut rig = Rig::default();
-        [Kind::Scheduled, Kind::Single].into_iter().for_each(|kind| rig.push(0, kind));
+        [Kind::Timer, Kind::Single].into_iter().for_each(|kind| rig.push(0, kind));
         rig.remove(0);
         assert!(is(&rig.queue.evict(0, &mut rig.spares).unwrap(), &rig.model[0].1));
     }

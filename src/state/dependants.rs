@@ -82,8 +82,8 @@ impl Dependants {
         self.leaving
     }
 
-    pub fn ids(&self) -> Vec<DependantId> {
-        self.blocked.iter().map(|(id, _)| id).collect()
+    pub fn ids(&self, choose: impl Fn(&Task) -> bool) -> Vec<DependantId> {
+        self.blocked.iter().filter(|(_, it)| choose(&it.dependant.task)).map(|(id, _)| id).collect()
     }
 
     #[inline]

@@ -195,6 +195,7 @@ impl State {
         let stuck = self.stuck.as_ref().map_or(Time::NEVER, StuckWatch::next_look);
         (self.timers.next_due().min(self.next_expiry()))
             .min(self.offers.next_lapse())
+            .min(self.running.next_deadline())
             .min(sample)
             .min(stuck)
     }

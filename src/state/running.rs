@@ -7,8 +7,8 @@ use super::effects::{Effect, Effects};
 use super::lanes::slot::{Lent, Slot};
 use crate::context::role::{PoolId, WorkerId};
 use crate::roster::Roster;
-use crate::task::frame::{self, FrameId, Interrupt};
-use crate::task::label::Name;
+use crate::task::frame::{self, FrameId, Interrupt, Urgency};
+use crate::task::label::{Kind, Name};
 use crate::task::record::{Record, StoredLabel};
 use crate::task::route::FlowId;
 use crate::time::clock::Time;
@@ -23,6 +23,8 @@ pub(crate) enum Executant {
     Submitter,
     /// The holder of its `Job`. It is in no flow, so no hook, counter, limit or shutdown sees it.
     Outsider,
+    /// Nobody: the frame stands for a pipeline in this flow.
+    Whole(FlowId),
 }
 
 impl Executant {
@@ -38,6 +40,7 @@ impl Executant {
 pub(crate) struct RunningTask {
     slot: Slot,
     is_running: bool,
+    kind: Kind,
     /// Whether `on_stuck` has heard of it.
     pub is_reported: bool,
     executant: Executant,
@@ -46,6 +49,8 @@ pub(crate) struct RunningTask {
     pub started: Option<Time>,
     pub location: Option<&'static Location<'static>>,
     pub name: Option<Name>,
+    /// When its time limit runs out.
+    deadline: Time,
     interrupt: Arc<Interrupt>,
     pub worker: Option<WorkerId>,
     /// Inner frames have higher numbers.
@@ -53,9 +58,29 @@ pub(crate) struct RunningTask {
 }
 
 impl RunningTask {
+    /// The flow in which it has a slot.
     #[inline]
     pub fn flow(&self) -> Option<FlowId> {
-        self.is_running.then_some(self.slot.flow)
+        (self.is_running && self.executant != Executant::Outsider).then_some(self.slot.flow)
+    }
+
+    /// The flow whose cancellation reaches it.
+    fn reach(&self) -> Option<FlowId> {
+        if let Executant::Whole(flow) = self.executant { Some(flow) } else { self.flow() }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_running
+    }
+
+    pub fn interrupt(&self) -> &Arc<Interrupt> {
+        &self.interrupt
+    }
+
+    fn raise(&self, urgency: Urgency, effects: &mut Effects) {
+        if self.interrupt.raise(urgency) {
+            effects.push(Effect::Interrupt(self.interrupt.clone()));
+        }
     }
 
     fn is_pools(&self) -> bool {
@@ -70,6 +95,8 @@ pub(crate) struct Running {
     opened: u64,
     /// The frames of joiners.
     joined: usize,
+    /// A time no later than any deadline. It stays when its task ends, so that the next needs no new alarm.
+    next_deadline: Option<Time>,
 }
 
 impl Running {
@@ -84,6 +111,8 @@ impl Running {
         self.frames.insert(Box::new(RunningTask {
             slot: Slot::NONE,
             is_running: false,
+            kind: Kind::Single,
+            deadline: Time::NEVER,
             is_reported: false,
             executant,
             priority: 0,
@@ -104,7 +133,8 @@ impl Running {
     pub fn begin(&mut self, id: FrameId, slot: Slot, task: &Record, started: Option<Time>) {
         let (frame, label) = (&mut self.frames[id], task.label());
         (frame.slot, frame.is_running, frame.is_reported) = (slot, true, false);
-        (frame.priority, frame.started) = (task.class().priority, started);
+        (frame.priority, frame.kind) = (task.class().priority, task.class().kind);
+        (frame.started, frame.deadline) = (started, Time::NEVER);
         frame.location = label.and_then(StoredLabel::location);
         if frame.name.is_some() || task.name().is_some() {
             frame.name = task.name().cloned();
@@ -115,7 +145,8 @@ impl Running {
     #[inline(always)]
     pub fn end(&mut self, id: FrameId) -> Option<&Slot> {
         let frame = &mut self.frames[id];
-        std::mem::take(&mut frame.is_running).then_some(&frame.slot)
+        frame.is_running = false;
+        (frame.executant != Executant::Outsider).then_some(&frame.slot)
     }
 
     pub fn renew_interrupt(&mut self, id: FrameId, interrupt: Arc<Interrupt>) {
@@ -141,17 +172,42 @@ impl Running {
         self.frames.values_mut().filter(|task| task.is_pools())
     }
 
-    pub fn interrupt(&self, id: FrameId, effects: &mut Effects) {
-        let interrupt = &self.frames[id].interrupt;
-        interrupt.raise();
-        effects.push(Effect::Interrupt(interrupt.clone()));
+    pub fn get(&self, id: FrameId) -> Option<&RunningTask> {
+        self.frames.get(id)
     }
 
-    /// Interrupts the tasks of the flows that `choose` picks.
-    pub fn interrupt_if(&self, choose: impl Fn(FlowId) -> bool, effects: &mut Effects) {
-        for (id, _) in self.frames.iter().filter(|(_, task)| task.flow().is_some_and(&choose)) {
-            self.interrupt(id, effects);
+    /// Interrupts the tasks that `choose` picks by their flows and kinds.
+    pub fn interrupt_if(&self, choose: impl Fn(FlowId, Kind) -> bool, effects: &mut Effects) {
+        let is_chosen =
+            |task: &RunningTask| task.reach().is_some_and(|flow| choose(flow, task.kind));
+        for (_, task) in self.frames.iter().filter(|(_, task)| is_chosen(task)) {
+            task.raise(Urgency::Cancelled, effects);
         }
+    }
+
+    pub fn set_deadline(&mut self, id: FrameId, deadline: Time) {
+        self.frames[id].deadline = deadline;
+        self.next_deadline = Some(self.next_deadline().min(deadline));
+    }
+
+    pub fn next_deadline(&self) -> Time {
+        self.next_deadline.unwrap_or(Time::NEVER)
+    }
+
+    /// Interrupts the tasks whose time limits have run out, and gives their flows.
+    pub fn interrupt_overrun(&mut self, now: Time, effects: &mut Effects) -> Vec<FlowId> {
+        let (mut overrun, mut next) = (Vec::new(), Time::NEVER);
+        for task in self.frames.values_mut() {
+            let Some(flow) = task.reach() else { continue };
+            if task.deadline <= now {
+                task.deadline = Time::NEVER;
+                task.raise(Urgency::Asked, effects);
+                overrun.push(flow);
+            }
+            next = next.min(task.deadline);
+        }
+        self.next_deadline = Some(next);
+        overrun
     }
 
     /// What the tasks that this thread is inside can lend to one of `flow`.

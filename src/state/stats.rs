@@ -54,13 +54,15 @@ pub struct Stats {
     pub caller_runs: u64,
     /// Calls that found no room, whether they then waited, failed, ran in place or discarded a task.
     pub saturated: u64,
+    /// Tasks and pipelines that were interrupted by their [time limits](crate::TaskBuilder::time_limit). Each also has a fate.
+    pub overran: u64,
     /// Threads that could not be started.
     pub spawn_failures: u64,
 }
 
 impl Stats {
     /// Every counter, by its field's name.
-    pub(crate) fn counters(&self) -> [(&'static str, u64); 12] {
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 13] {
         macro_rules! named {
             ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
         }
@@ -76,6 +78,7 @@ impl Stats {
             rejected,
             caller_runs,
             saturated,
+            overran,
             spawn_failures
         ]
     }
@@ -123,13 +126,15 @@ pub struct LaneStats {
     pub caller_runs: u64,
     /// Calls that found no room, whether they then waited, failed, ran in place or discarded a task.
     pub saturated: u64,
+    /// Tasks and pipelines that were interrupted by their [time limits](crate::TaskBuilder::time_limit). Each also has a fate.
+    pub overran: u64,
     /// The time that its tasks have run, added up, those still running included.
     pub busy_time: Duration,
 }
 
 impl LaneStats {
     /// Every counter, by its field's name.
-    pub(crate) fn counters(&self) -> [(&'static str, u64); 11] {
+    pub(crate) fn counters(&self) -> [(&'static str, u64); 12] {
         macro_rules! named {
             ($($field:ident),*) => { [$((stringify!($field), self.$field)),*] };
         }
@@ -144,7 +149,8 @@ impl LaneStats {
             drained,
             rejected,
             caller_runs,
-            saturated
+            saturated,
+            overran
         ]
     }
 }
@@ -182,6 +188,7 @@ pub(crate) enum Count {
     Rejected,
     CallerRan,
     Saturated,
+    Overran,
     SpawnFailure,
 }
 
@@ -212,6 +219,7 @@ impl Counters {
             Count::Rejected => &mut stats.rejected,
             Count::CallerRan => &mut stats.caller_runs,
             Count::Saturated => &mut stats.saturated,
+            Count::Overran => &mut stats.overran,
             Count::SpawnFailure => &mut stats.spawn_failures,
         } += 1;
     }
@@ -231,7 +239,8 @@ impl Counters {
             drained,
             rejected,
             caller_runs,
-            saturated
+            saturated,
+            overran
         ]
     }
 

@@ -9,48 +9,41 @@ use super::in_order::InOrder;
 use super::task_set::{Numbered, TaskSet};
 use crate::engine::overflow::WhenFull;
 use crate::error::{ErrorKind, TaskError};
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::task::handle::{TaskHandle, cancel_all};
 use crate::task::label::Kind;
 use crate::time::clock::{Clock, Time};
 
-impl PoolHandle {
-    /// Runs every closure, waiting for room whatever the policy, and gives the results in order.
-    /// One failure does not stop the rest.
+impl TaskBuilder<'_> {
+    /// [`invoke_any`](Self::invoke_any) with one time limit for submitting and waiting.
     ///
-    /// ```
-    /// let pool = shiftwork::ThreadPool::fixed(2);
-    /// let results = pool.invoke_all((1..=3).map(|number| move || number * 10));
-    /// assert_eq!(results.into_iter().collect::<Result<Vec<_>, _>>()?, [10, 20, 30]);
-    /// # Ok::<(), shiftwork::TaskError>(())
-    /// ```
+    /// # Errors
+    ///
+    /// As `invoke_any`, or if time ran out. The error holds the failures so far.
     #[track_caller]
-    pub fn invoke_all<F, T>(&self, tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, TaskError>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().invoke_all(tasks)
-    }
-
-    /// [`invoke_all`](Self::invoke_all) with one time limit for submitting and waiting.
-    ///
-    /// When that runs out, it [cancels](TaskHandle::cancel) what is unfinished and returns at once.
-    /// It gives a handle for each closure, because a task that is running then may still return a
-    /// result. One that never started resolves as `Cancelled`, or `Saturated` if it was waiting for room.
-    ///
-    /// On the pool's own worker, a task that the call runs itself can overrun the limit.
-    #[track_caller]
-    pub fn invoke_all_timeout<F, T>(
-        &self,
+    pub fn invoke_any_timeout<F, T, E>(
+        self,
         tasks: impl IntoIterator<Item = F>,
         timeout: Duration,
-    ) -> Vec<TaskHandle<T>>
+    ) -> Result<T, InvokeAnyError<E>>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: FnOnce() -> Result<T, E> + Send + 'static,
         T: Send + 'static,
+        E: Send + 'static,
     {
-        self.task().invoke_all_timeout(tasks, timeout)
+        let clock = Clock::of_thread();
+        let deadline = clock.after(timeout);
+        let mut race = Race { running: TaskSet::new(), failures: BTreeMap::new() };
+        for task in tasks {
+            if clock.has_passed(deadline) {
+                return race.finish(deadline, Cause::TimedOut);
+            }
+            race.running.insert(self.clone().launch_before(deadline, task));
+            if let Some(value) = race.first_success(TaskSet::take_ended) {
+                return Ok(value);
+            }
+        }
+        race.finish(deadline, Cause::AllFailed)
     }
 
     /// Gives the first `Ok` that any closure returns, and [cancels](TaskHandle::cancel) the rest.
@@ -68,7 +61,7 @@ impl PoolHandle {
     /// If there were no closures, or none succeeded. The error holds every failure.
     #[track_caller]
     pub fn invoke_any<F, T, E>(
-        &self,
+        self,
         tasks: impl IntoIterator<Item = F>,
     ) -> Result<T, InvokeAnyError<E>>
     where
@@ -79,40 +72,17 @@ impl PoolHandle {
         self.invoke_any_timeout(tasks, Duration::MAX)
     }
 
-    /// [`invoke_any`](Self::invoke_any) with one time limit for submitting and waiting.
+    /// Runs every closure, waiting for room whatever the policy, and gives the results in order.
+    /// One failure does not stop the rest.
     ///
-    /// # Errors
+    /// The options apply to each task.
     ///
-    /// As `invoke_any`, or if time ran out. The error holds the failures so far.
-    #[track_caller]
-    pub fn invoke_any_timeout<F, T, E>(
-        &self,
-        tasks: impl IntoIterator<Item = F>,
-        timeout: Duration,
-    ) -> Result<T, InvokeAnyError<E>>
-    where
-        F: FnOnce() -> Result<T, E> + Send + 'static,
-        T: Send + 'static,
-        E: Send + 'static,
-    {
-        let clock = Clock::of_thread();
-        let deadline = clock.after(timeout);
-        let mut race = Race { running: TaskSet::new(), failures: BTreeMap::new() };
-        for task in tasks {
-            if clock.has_passed(deadline) {
-                return race.finish(deadline, Cause::TimedOut);
-            }
-            race.running.insert(self.task().launch_before(deadline, task));
-            if let Some(value) = race.first_success(TaskSet::take_ended) {
-                return Ok(value);
-            }
-        }
-        race.finish(deadline, Cause::AllFailed)
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// As [`PoolHandle::invoke_all`]. The options apply to each task.
+    /// ```
+    /// let pool = shiftwork::ThreadPool::fixed(2);
+    /// let results = pool.invoke_all((1..=3).map(|number| move || number * 10));
+    /// assert_eq!(results.into_iter().collect::<Result<Vec<_>, _>>()?, [10, 20, 30]);
+    /// # Ok::<(), shiftwork::TaskError>(())
+    /// ```
     pub fn invoke_all<F, T>(self, tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, TaskError>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -121,7 +91,14 @@ impl TaskBuilder<'_> {
         self.invoke_all_timeout(tasks, Duration::MAX).into_iter().map(TaskHandle::join).collect()
     }
 
-    fn invoke_all_timeout<F, T>(
+    /// [`invoke_all`](Self::invoke_all) with one time limit for submitting and waiting.
+    ///
+    /// When that runs out, it [cancels](TaskHandle::cancel) what is unfinished and returns at once.
+    /// It gives a handle for each closure, because a task that is running then may still return a
+    /// result. One that never started resolves as `Cancelled`, or `Saturated` if it was waiting for room.
+    ///
+    /// On the pool's own worker, a task that the call runs itself can overrun the limit.
+    pub fn invoke_all_timeout<F, T>(
         self,
         tasks: impl IntoIterator<Item = F>,
         timeout: Duration,

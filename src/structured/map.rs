@@ -12,9 +12,9 @@ use crate::policy::window;
 use crate::pool::{PoolHandle, TaskBuilder};
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::label::Kind;
-use crate::task::token::CancelToken;
+use crate::task::links::Tokens;
 
-impl PoolHandle {
+impl TaskBuilder<'_> {
     /// Applies `function` to each item on the pool, and yields the results in order.
     ///
     /// The input is read lazily, on the thread that calls `next`, and never more than a
@@ -25,26 +25,15 @@ impl PoolHandle {
     /// Each item is a task, and a finished result may wait for later input. For live input, small
     /// items or a memory budget, use a [`pipeline`](Self::pipeline).
     ///
+    /// The options apply to each item's task. At the first that a
+    /// [token](Self::cancel_with) keeps from starting, the map yields one `Cancelled` error and ends.
+    ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(4);
     /// let squares: Result<Vec<_>, _> = pool.map(1.., |number: u64| number * number).take(4).collect();
     /// assert_eq!(squares?, [1, 4, 9, 16]);
     /// # Ok::<(), shiftwork::TaskError>(())
     /// ```
-    #[track_caller]
-    pub fn map<I, F, T>(&self, input: I, function: F) -> Map<'static, I::IntoIter, T>
-    where
-        I: IntoIterator<Item: Send + 'static>,
-        F: Fn(I::Item) -> T + Send + Sync + 'static,
-        T: Send + 'static,
-    {
-        self.task().map(input, function)
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// As [`PoolHandle::map`]. The options apply to each item's task. At the first that a
-    /// [token](Self::cancel_with) keeps from starting, the map yields one `Cancelled` error and ends.
     pub fn map<I, F, T>(self, input: I, function: F) -> Map<'static, I::IntoIter, T>
     where
         I: IntoIterator<Item: Send + 'static>,
@@ -52,7 +41,7 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
     {
         let (pool, options, function) = (self.pool.clone(), self.options, Arc::new(function));
-        Map::new(self.pool, options.token.clone(), input.into_iter(), move |item| {
+        Map::new(self.pool, options.tokens().clone(), input.into_iter(), move |item| {
             let function = function.clone();
             TaskBuilder { pool: &pool, options: options.clone() }.launch(
                 Kind::Structured,
@@ -71,7 +60,7 @@ pub struct Map<'scope, I: Iterator, T> {
     input: Fuse<I>,
     /// Whether a task has been submitted under a cancelled token, so that no more is read.
     is_cut_short: bool,
-    token: Option<CancelToken>,
+    tokens: Tokens,
     submit: Box<dyn Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope>,
     window: usize,
     pending: Pending<T>,
@@ -102,7 +91,7 @@ impl<T> Drop for Pending<T> {
 impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     pub(super) fn new(
         pool: &PoolHandle,
-        token: Option<CancelToken>,
+        tokens: Tokens,
         input: I,
         submit: impl Fn(I::Item) -> TaskHandle<T> + Send + Sync + 'scope,
     ) -> Self {
@@ -110,7 +99,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
         Self {
             input: input.fuse(),
             is_cut_short: false,
-            token,
+            tokens,
             submit: Box::new(submit),
             window,
             pending: Pending::Ordered(InOrder::new()),
@@ -118,7 +107,7 @@ impl<'scope, I: Iterator, T> Map<'scope, I, T> {
     }
 
     fn is_cancelled(&self) -> bool {
-        self.token.as_ref().is_some_and(CancelToken::is_cancelled)
+        self.tokens.is_cancelled()
     }
 
     /// The most items that are pulled from the input but not yet yielded.
@@ -173,7 +162,7 @@ impl<I: Iterator, T> Iterator for Map<'_, I, T> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         let ((least, most), pending) = (self.input.size_hint(), self.pending.len());
-        let least = if self.token.is_some() { 0 } else { least.saturating_add(pending) };
+        let least = if !self.tokens.is_empty() { 0 } else { least.saturating_add(pending) };
         (least, most.and_then(|most| most.checked_add(pending)))
     }
 }

@@ -169,6 +169,10 @@ impl<T> Group for Any<'_, T> {
     fn member_from(&self, number: u64) -> Option<Member<'_>> {
         self.handles.range(number..).next().map(|(&number, handle)| handle.member(number))
     }
+
+    fn alternatives(&self) -> usize {
+        self.handles.len()
+    }
 }
 
 /// `next` blocks, as [`join_next`](TaskSet::join_next) does, and so does a `stream::iter` of the set.

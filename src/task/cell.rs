@@ -15,7 +15,9 @@
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
+use super::frame::Interrupt;
 use super::label::Name;
+use super::links::Links;
 use super::route::FlowId;
 use super::token::Tie;
 use crate::context::contain::{contain, dispose};
@@ -111,7 +113,8 @@ struct Rare {
     error: Mutex<Option<TaskError>>,
     /// Of a task that has panicked, for `on_panic`.
     name: OnceLock<Name>,
-    tie: OnceLock<Tie>,
+    /// The ties keep it on its tokens' lists for as long as the cell lasts.
+    links: OnceLock<(Arc<Links>, Vec<Tie>)>,
 }
 
 /// Those who must hear that a task is done, once the caller holds no lock.
@@ -307,9 +310,18 @@ impl Header {
 
     // Its cancellation and its panic
 
-    /// Keeps the task on its token's list for as long as the cell lasts.
-    pub fn keep_tie(&self, tie: Tie) {
-        self.rare().tie.get_or_init(|| tie);
+    pub fn keep_links(&self, links: Arc<Links>, ties: Vec<Tie>) {
+        self.rare().links.get_or_init(|| (links, ties));
+    }
+
+    #[inline]
+    pub fn links(&self) -> Option<&Links> {
+        Some(&self.rare.get()?.links.get()?.0)
+    }
+
+    /// The interrupt of the task that this is a part of.
+    pub fn whole(&self) -> Option<&Arc<Interrupt>> {
+        self.links()?.whole.as_ref()
     }
 
     pub fn note_interrupt(&self) {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::cell::{AnyCell, Header, Interest, Yields};
 use super::home::{self, Cancel, Home, TaskRef};
 use super::joiner::{self, Member};
+use super::route::Route;
 use crate::error::TaskError;
 
 pub(crate) const TAKEN: &str = "the task's result has already been taken";
@@ -29,7 +30,8 @@ pub(crate) const TAKEN: &str = "the task's result has already been taken";
 pub struct TaskHandle<T> {
     cell: Arc<dyn Yields<T>>,
     home: Arc<dyn Home>,
-
+    /// Where a follow-up goes. It does not keep the lane.
+    route: Option<Box<Route>>,
     on_drop: OnDrop,
 }
 
@@ -46,7 +48,7 @@ pub(crate) enum OnDrop {
 impl<T> TaskHandle<T> {
     #[inline]
     pub(crate) fn new(cell: Arc<dyn Yields<T>>, home: Arc<dyn Home>) -> Self {
-        Self { cell, home, on_drop: OnDrop::Detach }
+        Self { cell, home, route: None, on_drop: OnDrop::Detach }
     }
 
     /// Blocks until the task has ended, and gives its result. By then its captures are dropped.
@@ -115,6 +117,16 @@ impl<T> TaskHandle<T> {
         T: 'static,
     {
         Canceller { task: TaskRef { cell: self.any_cell(), home: self.home.clone() } }
+    }
+
+    #[inline]
+    pub(crate) fn routed(mut self, route: Option<Route>) -> Self {
+        self.route = route.map(|route| Box::new(Route { link: None, ..route }));
+        self
+    }
+
+    pub(crate) fn route(&self) -> Option<&Route> {
+        self.route.as_deref()
     }
 
     pub(crate) fn on_drop(mut self, on_drop: OnDrop) -> Self {

@@ -31,12 +31,23 @@ pub(crate) enum Help {
     RanAnother,
     /// The task is some other thread's to run.
     NotNeeded,
+    /// The task cannot start until this thread has stopped waiting.
+    Impossible,
     /// The task is a timer. Offer again at this time.
     NotBefore(Time),
     /// Offer again when the event is set.
     Obstructed(Obstacle, Arc<Event>),
     /// The task is a dependant. Offer to its unfinished inputs, and to it again when the event is set.
     Blocked(Vec<TaskRef>, Arc<Event>),
+}
+
+/// What becomes of a task that could never start while this thread waits for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OnDeadlock {
+    /// It resolves as `WouldDeadlock`.
+    Resolve,
+    /// Nothing, since another task may end the wait.
+    Report,
 }
 
 /// What keeps a joiner from running a task.
@@ -65,7 +76,7 @@ pub(crate) trait Home: Send + Sync {
     fn interrupt(&self, task: &Header) -> bool;
 
     /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
-    fn help(&self, task: &Header) -> Help;
+    fn help(&self, task: &Header, on_deadlock: OnDeadlock) -> Help;
 
     /// Runs a `Job`'s task and resolves its handle, unless it has been cancelled.
     fn run_job(&self, job: Custody);

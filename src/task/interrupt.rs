@@ -1,9 +1,10 @@
 //! Lets a running task notice that it should stop.
 //!
-//! Rust cannot stop a thread from outside. Cancelling a running task, or
-//! [`shutdown_now`](crate::PoolHandle::shutdown_now), raises the task's *interrupt*, and the task
-//! decides what to do. An interrupt stays raised for the rest of its task and never reaches the
-//! next. Outside a task there is none.
+//! Rust cannot stop a thread from outside. Cancelling a running task, its
+//! [time limit](crate::TaskBuilder::time_limit) or [`shutdown_now`](crate::PoolHandle::shutdown_now)
+//! raises the task's *interrupt*, and the task decides what to do. An interrupt stays raised for the
+//! rest of its task, and reaches the tasks of its scopes, maps, batches and pipelines, to any depth.
+//! It never reaches the next task. Outside a task there is none.
 //!
 //! ```
 //! use shiftwork::{ThreadPool, interrupt};
@@ -54,8 +55,13 @@ pub fn check() -> Result<(), Interrupted> {
 ///
 /// [`Interrupted`] if the request came before or during the sleep.
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
-    let (interrupt, clock) = (frame::current_interrupt().unwrap_or_default(), Clock::of_thread());
-    event::wait_for_any(&[interrupt.event()], &clock, clock.after(duration));
+    let (interrupt, never, clock) =
+        (frame::current_interrupt(), Event::default(), Clock::of_thread());
+    event::wait_for_any(
+        &[interrupt.as_deref().map_or(&never, Interrupt::event)],
+        &clock,
+        clock.after(duration),
+    );
     check()
 }
 
@@ -83,8 +89,11 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
     let state = Mutex::new(State::Armed(Box::new(callback)));
     let callback = Arc::new(Callback { state, returned: Event::default() });
     let waker = Waker::from(callback.clone());
-    let (interrupt, mut watch) = (frame::current_interrupt().unwrap_or_default(), Watch::default());
-    if interrupt.event().poll(&mut watch, &waker).is_ready() {
+    let (interrupt, mut watch) = (frame::current_interrupt(), Watch::default());
+    if interrupt
+        .as_ref()
+        .is_some_and(|it| it.is_raised() || it.event().poll(&mut watch, &waker).is_ready())
+    {
         waker.wake();
     }
     Guard { callback, interrupt, watch }
@@ -96,7 +105,7 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
 #[must_use = "dropping the guard disarms the callback"]
 pub struct Guard {
     callback: Arc<Callback>,
-    interrupt: Arc<Interrupt>,
+    interrupt: Option<Arc<Interrupt>>,
     watch: Watch,
 }
 
@@ -127,7 +136,9 @@ impl Wake for Callback {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.interrupt.event().unwatch(&mut self.watch);
+        if let Some(interrupt) = &self.interrupt {
+            interrupt.event().unwatch(&mut self.watch);
+        }
         let state = mem::replace(&mut *self.callback.state.lock(), State::Disarmed);
         match state {
             State::CalledOn(caller) if caller != thread::current().id() => {

@@ -1,10 +1,10 @@
 //! Waiting for tasks on a thread that they may be waiting for: it runs them and what they need, and no others.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::task::{Poll, Waker};
 
 use super::cell::Header;
-use super::home::{Help, Home, Obstacle, TaskRef};
+use super::home::{Help, Home, Obstacle, OnDeadlock, TaskRef};
 use super::obstacles::Obstructed;
 use crate::context::role;
 use crate::event::{self, Event, Watch};
@@ -18,6 +18,11 @@ pub(crate) trait Group {
 
     /// The first member whose number is at least this.
     fn member_from(&self, number: u64) -> Option<Member<'_>>;
+
+    /// How many members there are, if the end of any one of them ends the wait.
+    fn alternatives(&self) -> usize {
+        1
+    }
 }
 
 pub(crate) struct Member<'a> {
@@ -33,12 +38,14 @@ pub(crate) struct Joiner {
     /// The members from this number on have had no offer.
     next: u64,
     /// Inputs that have had no offer. The last is the furthest from a member.
-    inputs: Vec<TaskRef>,
+    inputs: Vec<Awaited>,
     /// The timers among the others, by when to offer again and then by arrival.
     timers: BTreeMap<(Time, u64), Awaited>,
     arrivals: u64,
     /// Those that a limit, a pause or an input holds back.
     obstructed: Obstructed<Awaited>,
+    /// Those that cannot start while this thread waits.
+    impossible: Vec<Awaited>,
     /// Those to offer again now, with what held them all.
     retries: Option<(Obstacle, VecDeque<Awaited>)>,
 }
@@ -46,10 +53,16 @@ pub(crate) struct Joiner {
 /// A task that the wait depends on.
 enum Awaited {
     Member(u64),
-    Input(TaskRef),
+    /// With the member that waits for it.
+    Input(TaskRef, u64),
 }
 
 impl Awaited {
+    fn member(&self) -> u64 {
+        let (Self::Member(number) | Self::Input(_, number)) = self;
+        *number
+    }
+
     /// `None` for a member that has left its group.
     fn find<'a>(&'a self, group: &'a impl Group) -> Option<(&'a Header, &'a dyn Home)> {
         match self {
@@ -57,7 +70,7 @@ impl Awaited {
                 .member_from(*number)
                 .filter(|it| it.number == *number)
                 .map(|it| (it.task, it.home)),
-            Self::Input(input) => Some((input.cell.header(), &*input.home)),
+            Self::Input(input, _) => Some((input.cell.header(), &*input.home)),
         }
     }
 }
@@ -78,6 +91,8 @@ impl Joiner {
         }
         let (parker, waker) = event::parker();
         self.obstructed.wake_with(&waker);
+        // This may be another task than the one that waited last.
+        self.inputs.extend(self.impossible.drain(..).rev());
         while group.poll(&waker).is_pending() {
             if clock.has_passed(deadline) {
                 return false;
@@ -97,7 +112,10 @@ impl Joiner {
             let awaited = retry.or_else(|| self.due_timer(group));
             let Some(awaited) = awaited.or_else(|| self.newcomer(group)) else { break };
             let Some((task, home)) = awaited.find(group) else { continue };
-            match home.help(task) {
+            let on_deadlock =
+                if group.alternatives() > 1 { OnDeadlock::Report } else { OnDeadlock::Resolve };
+            match home.help(task, on_deadlock) {
+                Help::Impossible => self.impossible.push(awaited),
                 Help::Ran => return Next::Poll,
                 Help::RanAnother => {
                     self.retries
@@ -119,18 +137,31 @@ impl Joiner {
                     self.obstructed.add(obstacle, event, tasks);
                 }
                 // It has been reached by another path.
-                Help::Blocked(_, event) if self.obstructed.waits_for(&event) => {}
+                Help::Blocked(_, event)
+                    if self.obstructed.waits_for(&event, |other| {
+                        on_deadlock == OnDeadlock::Resolve || other.member() == awaited.member()
+                    }) => {}
                 Help::Blocked(inputs, event) => {
-                    self.inputs.extend(inputs);
+                    self.inputs
+                        .extend(inputs.into_iter().map(|it| Awaited::Input(it, awaited.member())));
                     self.obstructed.add(Obstacle::Inputs, event, [awaited].into());
                 }
             }
+        }
+        // Only if every member is stuck does one have to fail.
+        self.impossible.retain(|it| it.find(group).is_some_and(|(task, _)| !task.is_done()));
+        let stuck = BTreeSet::from_iter(self.impossible.iter().map(Awaited::member));
+        if stuck.len() >= group.alternatives() {
+            if let Some((task, home)) = self.impossible.remove(0).find(group) {
+                home.help(task, OnDeadlock::Resolve);
+            }
+            return Next::Poll;
         }
         Next::SleepUntil(self.timers.first_key_value().map_or(Time::NEVER, |((due, _), _)| *due))
     }
 
     fn newcomer(&mut self, group: &impl Group) -> Option<Awaited> {
-        self.inputs.pop().map(Awaited::Input).or_else(|| {
+        self.inputs.pop().or_else(|| {
             let number = group.member_from(self.next)?.number;
             self.next = number + 1;
             Some(Awaited::Member(number))
@@ -157,7 +188,7 @@ impl Joiner {
 
 /// Blocks until `task` has ended, and runs it if that falls to this thread.
 pub(crate) fn join(task: &Header, home: &dyn Home) {
-    match role::any_tasks_depend_on_caller().then(|| home.help(task)) {
+    match role::any_tasks_depend_on_caller().then(|| home.help(task, OnDeadlock::Resolve)) {
         None | Some(Help::Ran | Help::NotNeeded) => task.wait(),
         Some(_) => {
             let mut alone = Alone { task, home, watch: Watch::default() };

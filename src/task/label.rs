@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, str};
 
+use super::frame;
+use super::links::{Links, Tokens};
 use super::route::Route;
 use crate::bridges::span::Span;
-use crate::task::token::CancelToken;
 use crate::time::clock::Time;
 
 /// The call that made a task.
@@ -17,8 +18,10 @@ pub(crate) enum Kind {
     Single,
     /// Part of a scope, map or batch. It may borrow, so it never leaves the pool as a `Job`.
     Structured,
-    /// A timer or a dependant.
-    Scheduled,
+    Timer,
+    Dependant,
+    /// An `on_result`, which is there to hear of a cancellation, and so is spared one.
+    Epilogue,
 }
 
 /// What a graceful shutdown does with a timer that is not yet due.
@@ -59,12 +62,36 @@ pub(crate) struct Options {
     pub start_within: Option<Duration>,
     /// `None` for the pool's own lane.
     pub route: Option<Route>,
-    pub token: Option<CancelToken>,
+    /// A task that has any needs a cell, through which they reach it.
+    pub links: Option<Arc<Links>>,
 }
 
 impl Options {
+    pub fn links_mut(&mut self) -> &mut Links {
+        Arc::make_mut(self.links.get_or_insert_default())
+    }
+
+    pub fn tokens(&self) -> &Tokens {
+        self.links.as_ref().map_or(Tokens::NONE, |links| &links.tokens)
+    }
+
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.token.as_ref().is_some_and(CancelToken::is_cancelled)
+        self.links.as_ref().is_some_and(|links| links.tokens.is_cancelled())
+    }
+
+    /// Whether the timer's thread must watch the task.
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.label.expiry.is_some() || self.links.as_ref().is_some_and(|it| it.time_limit.is_some())
+    }
+
+    /// Makes the task a part of the one that is running on this thread, if there is one.
+    pub fn make_part(&mut self) {
+        self.label.class.kind = Kind::Structured;
+        if let Some(whole) = frame::current_interrupt() {
+            self.links_mut().whole = Some(whole);
+        }
     }
 
     /// Starts the time allowed by `start_within`, unless it runs already.

@@ -9,9 +9,11 @@ pub mod interrupt;
 pub(crate) mod job;
 pub(crate) mod joiner;
 pub(crate) mod label;
+pub(crate) mod links;
 mod obstacles;
 #[allow(unsafe_code)]
 pub(crate) mod record;
 pub(crate) mod route;
 pub(crate) mod token;
+pub(crate) mod wave;
 pub(crate) mod work;

@@ -47,8 +47,10 @@ impl<T> Obstructed<T> {
         self.released.iter().for_each(|released| released.lock().joiner = self.joiner.clone());
     }
 
-    pub fn waits_for(&self, event: &Arc<Event>) -> bool {
-        self.groups.contains_key(&Arc::as_ptr(event).addr())
+    /// Whether a task that `is_it` picks waits for this event.
+    pub fn waits_for(&self, event: &Arc<Event>, is_it: impl Fn(&T) -> bool) -> bool {
+        let group = self.groups.get(&Arc::as_ptr(event).addr());
+        group.is_some_and(|(_, tasks, _)| tasks.back().is_some_and(is_it))
     }
 
     pub fn add(&mut self, obstacle: Obstacle, event: Arc<Event>, mut tasks: VecDeque<T>) {

@@ -499,6 +499,12 @@ impl Record {
         }
     }
 
+    /// Whether one of its tokens is cancelled.
+    #[inline(always)]
+    pub fn is_revoked(&self) -> bool {
+        self.header().and_then(Header::links).is_some_and(|links| links.tokens.is_cancelled())
+    }
+
     /// As [`Header::set_flow`], if there is a cell.
     pub fn set_flow(&self, flow: FlowId) {
         if let Some(header) = self.header() {

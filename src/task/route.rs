@@ -33,13 +33,17 @@ impl FlowId {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
-    pub lane: Arc<LaneLink>,
+    pub lane: LaneId,
+    /// Tells the lane from a later one with its id.
+    pub number: u32,
+    /// Without one the lane may go, and then the route leads to the pool's own.
+    pub link: Option<Arc<LaneLink>>,
     pub key: Option<Key>,
 }
 
 /// Keeps a lane in its pool's table, for as long as anything could still submit to it.
 pub(crate) struct LaneLink {
-    pub id: LaneId,
+    id: LaneId,
     /// Takes the pool's lock, so the pool itself holds no link.
     release: Box<dyn Fn(LaneId) + Send + Sync>,
 }

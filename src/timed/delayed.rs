@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::engine::schedule::{self, Setting};
 use crate::error::Rejected;
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::task::cell::Interest;
 use crate::task::handle::TaskHandle;
 use crate::task::home::Home;
@@ -13,7 +13,15 @@ use crate::task::record::Storable;
 use crate::task::work::Tracked;
 use crate::time::clock::Time;
 
-impl PoolHandle {
+impl TaskBuilder<'_> {
+    /// Makes a graceful shutdown wait for this timer and run it. `shutdown_now` still resolves it.
+    ///
+    /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
+    pub fn keep_timer_on_shutdown(mut self) -> Self {
+        self.options.label.class.at_shutdown = AtShutdown::Keep;
+        self
+    }
+
     /// Runs `task` on a worker, no sooner than `delay` from now. `Duration::MAX` means never.
     ///
     /// Timers fire in order of due time. Until then a task uses no room; once due, it waits for
@@ -32,44 +40,6 @@ impl PoolHandle {
     /// # Errors
     ///
     /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
-    #[track_caller]
-    pub fn schedule<F, T>(&self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().schedule(delay, task)
-    }
-
-    /// [`schedule`](Self::schedule), for a time on the monotonic clock. One that is past is due at once.
-    ///
-    /// # Errors
-    ///
-    /// As `schedule`.
-    #[track_caller]
-    pub fn schedule_at<F, T>(&self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        self.task().schedule_at(time, task)
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// Makes a graceful shutdown wait for this timer and run it. `shutdown_now` still resolves it.
-    ///
-    /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
-    pub fn keep_timer_on_shutdown(mut self) -> Self {
-        self.options.label.class.at_shutdown = AtShutdown::Keep;
-        self
-    }
-
-    /// As [`PoolHandle::schedule`].
-    ///
-    /// # Errors
-    ///
-    /// `ShutDown` or `SpawnFailed`, with the closure.
     pub fn schedule<F, T>(self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -79,11 +49,11 @@ impl TaskBuilder<'_> {
         self.set_timer(due, task)
     }
 
-    /// As [`PoolHandle::schedule_at`].
+    /// [`schedule`](Self::schedule), for a time on the monotonic clock. One that is past is due at once.
     ///
     /// # Errors
     ///
-    /// `ShutDown` or `SpawnFailed`, with the closure.
+    /// As `schedule`.
     pub fn schedule_at<F, T>(self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -102,7 +72,7 @@ impl TaskBuilder<'_> {
         let cell = work.promise.cell().clone();
         match schedule::schedule(engine, &mut self.options, Storable::new(work), due, Setting::New)
         {
-            Ok(()) => Ok(TaskHandle::new(cell, engine.clone())),
+            Ok(()) => Ok(TaskHandle::new(cell, engine.clone()).routed(self.options.route)),
             Err(refused) => Err(refused.into_rejected(|work: Tracked<F, T>| work.closure)),
         }
     }

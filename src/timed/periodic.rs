@@ -13,11 +13,14 @@ use crate::error::Rejected;
 use crate::event::Listener;
 use crate::policy::cadence::{Cadence, MissedRuns};
 use crate::policy::plan::{Pace, Plan};
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::task::home::{Cancel, Home};
 
-impl PoolHandle {
+impl<'pool> TaskBuilder<'pool> {
     /// Sets up a series whose run *n* is due at the first's time plus *n* periods.
+    ///
+    /// The options apply to each run, and a run that
+    /// [expires](Self::start_within) is left out.
     ///
     /// ```
     /// use shiftwork::{SeriesEnd, ThreadPool};
@@ -34,24 +37,29 @@ impl PoolHandle {
     ///
     /// If `period` is zero.
     #[track_caller]
-    pub fn fixed_rate(&self, period: Duration) -> Periodic<'_> {
-        self.task().fixed_rate(period)
+    pub fn fixed_rate(self, period: Duration) -> Periodic<'pool> {
+        Periodic::new(self, Cadence::Rate(period, MissedRuns::default()))
     }
 
     /// Sets up a series in which each run is due `gap` after the previous one ends.
+    ///
+    /// The options apply to each run.
     ///
     /// # Panics
     ///
     /// If `gap` is zero.
     #[track_caller]
-    pub fn fixed_delay(&self, gap: Duration) -> Periodic<'_> {
-        self.task().fixed_delay(gap)
+    pub fn fixed_delay(self, gap: Duration) -> Periodic<'pool> {
+        Periodic::new(self, Cadence::Delay(gap))
     }
 
     /// Starts a series that runs now, and again after each delay that `task` returns: a retry with
     /// back-off, or a poller that slows down.
     ///
     /// A delay counts from the run's end, and may be zero. `None` ends the series as `Finished`, and a panic as `Panicked`.
+    ///
+    /// The options apply to each run. One that [expires](Self::start_within)
+    /// is tried again after the last delay, or 10 ms if that is longer.
     ///
     /// ```
     /// use shiftwork::{SeriesEnd, ThreadPool};
@@ -70,43 +78,6 @@ impl PoolHandle {
     /// # Errors
     ///
     /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
-    #[track_caller]
-    pub fn repeat<F>(&self, task: F) -> Result<PeriodicHandle, Rejected<F>>
-    where
-        F: FnMut() -> Option<Duration> + Send + 'static,
-    {
-        self.task().repeat(task)
-    }
-}
-
-impl<'pool> TaskBuilder<'pool> {
-    /// As [`PoolHandle::fixed_rate`]. The options apply to each run, and a run that
-    /// [expires](Self::start_within) is left out.
-    ///
-    /// # Panics
-    ///
-    /// If `period` is zero.
-    #[track_caller]
-    pub fn fixed_rate(self, period: Duration) -> Periodic<'pool> {
-        Periodic::new(self, Cadence::Rate(period, MissedRuns::default()))
-    }
-
-    /// As [`PoolHandle::fixed_delay`]. The options apply to each run.
-    ///
-    /// # Panics
-    ///
-    /// If `gap` is zero.
-    #[track_caller]
-    pub fn fixed_delay(self, gap: Duration) -> Periodic<'pool> {
-        Periodic::new(self, Cadence::Delay(gap))
-    }
-
-    /// As [`PoolHandle::repeat`]. The options apply to each run. One that [expires](Self::start_within)
-    /// is tried again after the last delay, or 10 ms if that is longer.
-    ///
-    /// # Errors
-    ///
-    /// `ShutDown` or `SpawnFailed`, with the closure.
     pub fn repeat<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
     where
         F: FnMut() -> Option<Duration> + Send + 'static,
@@ -165,6 +136,11 @@ impl<'pool> Periodic<'pool> {
     /// As [`TaskBuilder::priority`].
     pub fn priority(self, priority: i32) -> Self {
         Self { inner: self.inner.priority(priority), ..self }
+    }
+
+    /// As [`TaskBuilder::time_limit`], for each run.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { inner: self.inner.time_limit(limit), ..self }
     }
 
     /// The time from `start` to the first run. Default: one period.

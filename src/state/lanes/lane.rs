@@ -27,7 +27,6 @@ pub(crate) struct Identity {
     pub name: Arc<str>,
     pub kind: LaneKind,
     /// Unlike its id, this is never reused.
-    #[cfg_attr(not(feature = "metrics"), allow(dead_code, reason = "only metrics read it"))]
     pub number: u64,
 }
 
@@ -76,8 +75,8 @@ pub(crate) struct Lane {
     /// What workers wait on to run one of its tasks in place.
     pub(super) vacancy: Option<Arc<Event>>,
     pub(super) at_rest: Option<Arc<Event>>,
-    /// Whether nothing can submit to it any more.
-    pub(super) is_released: bool,
+    /// How many ways there are to submit to it.
+    pub(super) links: usize,
     pub(super) shedder: Shedder,
     rotations: [Rotation; 3],
     /// The flows by their queues' lengths, once `DiscardOldest` has asked.
@@ -111,7 +110,7 @@ impl Lane {
             strained: None,
             vacancy: None,
             at_rest: None,
-            is_released: false,
+            links: 0,
             shedder: Shedder::default(),
             rotations: Default::default(),
             lengths: None,

@@ -33,7 +33,8 @@ use crate::event::Event;
 use crate::policy::shares::{Demand, Member, Shares, Stint};
 use crate::queue::{Position, Spares, Watchlist};
 use crate::settings::{Config, KeyConfig, LaneConfig, LaneKind};
-use crate::task::cell::Header;
+use crate::task::cell::{AnyCell, Header};
+use crate::task::frame::Interrupt;
 use crate::task::label::Label;
 use crate::task::record::{Draft, Record, Storable, Task};
 use crate::task::route::{FlowId, Key, LaneId, Route};
@@ -95,6 +96,7 @@ impl Lanes {
             serial: 0,
         };
         lanes.add("", LaneKind::Plain, LaneConfig::default(), pool, &mut Effects::default());
+        lanes.link(FlowId::OWN.lane);
         lanes
     }
 
@@ -331,18 +333,34 @@ impl Lanes {
         Vec::from_iter(self.ids()).into_iter().for_each(|id| self.resume(id, effects));
     }
 
-    /// Nothing can submit to the lane any more, so it goes with its last task.
-    pub fn release(&mut self, lane: LaneId) {
-        self.table[lane].is_released = true;
+    /// Notes one more way to submit to the lane.
+    pub fn link(&mut self, lane: LaneId) {
+        self.table[lane].links += 1;
+    }
+
+    /// Once nothing can submit to the lane, it goes with its last task.
+    pub fn unlink(&mut self, lane: LaneId) {
+        self.table[lane].links -= 1;
         self.emptied.push(FlowId { lane, key: 0 });
     }
 
     /// A submission's flow, unless it names a key that is not in use.
     #[inline]
     pub fn find_flow(&self, route: Option<&Route>) -> Option<FlowId> {
-        let Some(Route { lane, key }) = route else { return Some(FlowId::OWN) };
-        let Some(key) = key else { return Some(FlowId { lane: lane.id, key: 0 }) };
-        self.find_key(lane.id, key.hash, |other| other == key)
+        let Some(Route { lane, key, .. }) = route.filter(|route| self.leads_to_lane(route)) else {
+            return Some(FlowId::OWN);
+        };
+        let Some(key) = key else { return Some(FlowId { lane: *lane, key: 0 }) };
+        self.find_key(*lane, key.hash, |other| other == key)
+    }
+
+    #[inline]
+    fn leads_to_lane(&self, route: &Route) -> bool {
+        route.link.is_some()
+            || self
+                .table
+                .get(route.lane)
+                .is_some_and(|it| it.identity().number as u32 == route.number)
     }
 
     #[inline]
@@ -359,12 +377,10 @@ impl Lanes {
     #[inline]
     pub fn flow_for(&mut self, route: Option<&Route>) -> FlowId {
         match (self.find_flow(route), route) {
-            (None, Some(Route { lane, key: Some(key) })) => {
+            (None, Some(&Route { lane, key: Some(ref key), .. })) => {
                 let flow = self.spare_flows.pop().unwrap_or_else(|| Member::new(Flow::default()));
-                let id = FlowId {
-                    lane: lane.id,
-                    key: self.table[lane.id].add_key(key.clone(), flow, self.now),
-                };
+                let id =
+                    FlowId { lane, key: self.table[lane].add_key(key.clone(), flow, self.now) };
                 self.emptied.push(id);
                 id
             }
@@ -381,7 +397,7 @@ impl Lanes {
     pub fn tidy(&mut self, effects: &mut Effects) {
         while let Some(id) = self.emptied.pop() {
             let Some(lane) = self.table.get_mut(id.lane) else { continue };
-            let may_go = lane.is_keyed() || lane.is_released;
+            let may_go = lane.is_keyed() || lane.links == 0;
             if may_go && lane.flows.get(id.key).is_some_and(|flow| flow.is_unused()) {
                 let mut member = lane.remove_flow(id.key, self.now);
                 let flow = &mut member.value;
@@ -394,7 +410,7 @@ impl Lanes {
             }
             if lane.flows.len() == 0 {
                 lane.ages.clear();
-                if lane.is_released {
+                if lane.links == 0 {
                     self.remove(id.lane, effects);
                 }
             }
@@ -448,7 +464,7 @@ impl Lanes {
     fn file(&mut self, id: FlowId) {
         let lane = &mut self.table[id.lane];
         lane.file(id.key, self.now);
-        if (lane.is_keyed() || lane.is_released) && lane.flows[id.key].is_unused() {
+        if (lane.is_keyed() || lane.links == 0) && lane.flows[id.key].is_unused() {
             self.emptied.push(id);
         }
         self.file_lane(id.lane);
@@ -554,14 +570,37 @@ impl Lanes {
     /// Keeps a flow for a task that is not in it.
     pub fn pin(&mut self, id: FlowId, task: &Task) {
         task.set_flow(id);
-        self.table[id.lane].flows[id.key].away += 1;
+        self.hold_flow(id);
     }
 
     /// Undoes `pin`. The flow lasts until the next `tidy`.
     pub fn unpin(&mut self, task: &Task) -> FlowId {
         let id = task.header().expect("a task that waits elsewhere has a cell").flow();
-        self.edit(id, |flow, _| flow.away -= 1);
+        self.let_go_of_flow(id);
         id
+    }
+
+    pub fn hold_flow(&mut self, id: FlowId) {
+        self.table[id.lane].flows[id.key].away += 1;
+    }
+
+    pub fn let_go_of_flow(&mut self, id: FlowId) {
+        self.edit(id, |flow, _| flow.away -= 1);
+    }
+
+    /// Whether a flow may have timers or dependants that are not yet due.
+    pub fn has_pins(&self, id: FlowId) -> bool {
+        self.flow(id).away > self.flow(id).slots
+    }
+
+    /// The first of a flow's tasks, queued or waiting, that is a part of this whole.
+    pub fn first_part(&self, id: FlowId, whole: &Arc<Interrupt>) -> Option<Arc<dyn AnyCell>> {
+        let flow = self.flow(id);
+        let waiting = flow.line.iter().filter_map(|(_, waiter)| waiter.task().map(|task| &**task));
+        let is_part = |task: &&Record| {
+            task.header().and_then(Header::whole).is_some_and(|it| Arc::ptr_eq(it, whole))
+        };
+        flow.queue.iter_protected().chain(waiting).find(is_part)?.cell()
     }
 
     // Waiters and permits
@@ -695,8 +734,8 @@ impl Lanes {
         self.key_stats(flow).1 > 0
     }
 
-    pub fn leave_to_run(&self, flow: FlowId, lent: Lent) -> Leave {
-        slot::leave_to_run(&self.table[flow.lane], flow.key, lent)
+    pub fn leave_to_run(&self, flow: FlowId, lent: Lent, whole: Option<&Arc<Interrupt>>) -> Leave {
+        slot::leave_to_run(&self.table[flow.lane], flow.key, lent, whole.is_some())
     }
 
     /// What is set when the lane's limit or pause may have stopped holding tasks back.

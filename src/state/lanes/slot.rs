@@ -54,21 +54,29 @@ impl Slot {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Leave {
     Granted,
+    /// It is a part, and the thread has the only slot, or one of a paused lane.
+    /// It goes ahead of all but earlier parts of its whole.
+    Ahead,
     AwaitLane,
     AwaitKey,
     /// The thread itself has the only slot.
     Never,
 }
 
-pub(super) fn leave_to_run(lane: &Lane, key: u32, lent: Lent) -> Leave {
-    let (rules, limits) = (&lane.rules, lane.flows[key].limits);
+pub(super) fn leave_to_run(lane: &Lane, key: u32, lent: Lent, is_part: bool) -> Leave {
+    let (rules, flow) = (&lane.rules, &lane.flows[key]);
     let (has_lane, has_key) = (lent >= Lent::Lane, lent == Lent::LaneAndKey);
-    if has_lane && rules.max_active == 1 || has_key && limits.max_active == 1 {
+    let has_only_slot = has_lane && rules.max_active == 1 || has_key && flow.limits.max_active == 1;
+    // A pause waits for running tasks, so it must not hold up what they wait for.
+    let passes_pause = rules.is_paused && has_lane && is_part;
+    if has_only_slot && !is_part {
         Leave::Never
-    } else if rules.is_paused || !has_lane && lane.free_slots() == 0 {
+    } else if rules.is_paused && !passes_pause || !has_lane && lane.free_slots() == 0 {
         Leave::AwaitLane
-    } else if !has_key && lane.flows[key].free_slots() == 0 {
+    } else if !has_key && flow.free_slots() == 0 {
         Leave::AwaitKey
+    } else if has_only_slot || passes_pause {
+        Leave::Ahead
     } else {
         Leave::Granted
     }

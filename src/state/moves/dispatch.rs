@@ -31,30 +31,33 @@ pub(crate) fn take(state: &mut State, phase: Phase, task: &mut Task) -> Taken {
         }
         // Any other task has had this worker free for it all along.
         let has_waited = is_returning || state.lanes.limit(flow) != usize::MAX;
-        match has_waited.then(|| removal::shed(state, flow.lane)).flatten() {
+        let slot = match has_waited.then(|| removal::shed(state, flow.lane)).flatten() {
             Some(Sweep::Unfinished) => return Taken::NotYet,
-            Some(Sweep::Done) => {}
-            None if state.lanes.queued(flow) > 0 => {
-                return Taken::Task(state.lanes.start_next(flow, task));
+            Some(Sweep::Done) => continue,
+            None if state.lanes.queued(flow) > 0 => state.lanes.start_next(flow, task),
+            // A permit keeps a thread idle for itself, but not one that would go to another task anyway.
+            None if room::has_unclaimed_thread(&state.lanes, flow, state.vacant())
+                || state.lanes.ready(vacant) > 0 =>
+            {
+                take_knocker(state, flow, task)
             }
-            None => return take_knocker(state, flow, vacant, task),
+            None => return Taken::Nothing,
+        };
+        if !task.is_revoked() {
+            return Taken::Task(slot);
         }
+        let (flow, task) =
+            removal::free_slot(state, Assignment { task: std::mem::take(task), slot });
+        removal::leave_to_canceller(state, flow, task);
     }
 }
 
 /// Admits a waiter that has no queue ahead of it, straight to a worker.
 #[cold]
-fn take_knocker(state: &mut State, flow: FlowId, vacant: usize, task: &mut Task) -> Taken {
-    // A permit keeps a thread idle for itself, but not one that would go to another task anyway.
-    if !room::has_unclaimed_thread(&state.lanes, flow, state.vacant())
-        && state.lanes.ready(vacant) == 0
-    {
-        return Taken::Nothing;
-    }
+fn take_knocker(state: &mut State, flow: FlowId, task: &mut Task) -> Slot {
     let slot = state.lanes.start(flow, Start::OnWorker);
-
     *task = admission::admit_first(state, flow).expect("only a task knocks");
-    Taken::Task(slot)
+    slot
 }
 
 /// Gives the free workers the tasks that they were about to take.

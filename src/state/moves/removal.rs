@@ -12,7 +12,7 @@ use crate::state::pool::State;
 use crate::state::stats::Count;
 use crate::state::workers::{Assignment, Phase};
 use crate::task::cell::{Header, Place};
-use crate::task::label::AtShutdown;
+use crate::task::label::{AtShutdown, Kind};
 use crate::task::record::Task;
 use crate::task::route::{FlowId, LaneId};
 use crate::time::clock::Time;
@@ -107,21 +107,27 @@ fn refuse_waiters(
 ) {
     let waiters = state.lanes.line(flow).iter().filter(|(_, waiter)| !is_kept(waiter));
     for turn in Vec::from_iter(waiters.map(|(turn, _)| turn)) {
-        match state.lanes.remove_waiter(flow, turn).expect("just listed") {
-            Waiter::Caller(task, ticket, _) => {
-                let refused = admission::refuse(state, flow, task, error());
-                ticket.decide(Some(refused), &mut state.effects);
-            }
-            Waiter::Detached(task, _) => {
-                let error = admission::reject(state, flow, error());
-                resolve(state, task, error, Dropper::Caller);
-            }
-            Waiter::Due(task) => abandon(state, flow, task, error(), Dropper::Caller),
-            Waiter::Permit(ticket, ..) => {
-                let error = admission::reject(state, flow, error());
-                ticket.decide(Some(Answer::Refusal(error)), &mut state.effects);
-            }
+        refuse_waiter(state, flow, turn, error());
+    }
+}
+
+/// It may have left the line already. Then `error` is dropped, so it must not be a user's.
+pub(crate) fn refuse_waiter(state: &mut State, flow: FlowId, turn: Turn, error: TaskError) {
+    match state.lanes.remove_waiter(flow, turn) {
+        Some(Waiter::Caller(task, ticket, _)) => {
+            let refused = admission::refuse(state, flow, task, error);
+            ticket.decide(Some(refused), &mut state.effects);
         }
+        Some(Waiter::Detached(task, _)) => {
+            let error = admission::reject(state, flow, error);
+            resolve(state, task, error, Dropper::Caller);
+        }
+        Some(Waiter::Due(task)) => abandon(state, flow, task, error, Dropper::Caller),
+        Some(Waiter::Permit(ticket, ..)) => {
+            let error = admission::reject(state, flow, error);
+            ticket.decide(Some(Answer::Refusal(error)), &mut state.effects);
+        }
+        None => {}
     }
 }
 
@@ -131,19 +137,62 @@ fn abandon_queue(state: &mut State, flow: FlowId, error: impl Fn() -> TaskError)
     }
 }
 
-/// Cancels the queued tasks of a lane, or of one of its keys, and interrupts the running ones.
+/// Cancels the queued tasks and the dependants of a lane, or of one of its keys, and interrupts the running ones.
 pub(crate) fn cancel_all(state: &mut State, lane: LaneId, key: Option<u32>) {
-    let is_meant = |flow: FlowId| flow.lane == lane && key.is_none_or(|key| key == flow.key);
-    for assignment in state.workers.unassign_if(|it| is_meant(it.slot.flow)) {
-        let (flow, task) = free_slot(state, assignment);
-        abandon(state, flow, task, TaskError::revoked(), Dropper::Caller);
-    }
-    for flow in
-        key.map_or_else(|| state.lanes.flows_of(lane).collect(), |key| vec![FlowId { lane, key }])
-    {
-        abandon_queue(state, flow, TaskError::revoked);
-    }
+    let is_meant = |flow: FlowId, kind| {
+        flow.lane == lane && key.is_none_or(|key| key == flow.key) && kind != Kind::Epilogue
+    };
+    let revoke = |state: &mut State, flow, task| {
+        abandon(state, flow, task, TaskError::revoked(), Dropper::Caller)
+    };
+    // First, since a closure's destructor may wait for one of them.
     state.running.interrupt_if(is_meant, &mut state.effects);
+    for assignment in state.workers.unassign_if(|it| is_meant(it.slot.flow, it.task.class().kind)) {
+        let (flow, task) = free_slot(state, assignment);
+        revoke(state, flow, task);
+    }
+    let flows =
+        key.map_or_else(|| state.lanes.flows_of(lane).collect(), |key| vec![FlowId { lane, key }]);
+    for &flow in &flows {
+        for task in Vec::from_iter(std::iter::from_fn(|| state.lanes.pop(flow))) {
+            if is_meant(flow, task.class().kind) {
+                revoke(state, flow, task)
+            } else {
+                state.lanes.push_task(flow, task)
+            }
+        }
+        let is_dependant =
+            |waiter: &Waiter| waiter.task().is_some_and(|it| it.class().kind == Kind::Dependant);
+        for turn in Vec::from_iter(
+            state.lanes.line(flow).iter().filter(|it| is_dependant(it.1)).map(|it| it.0),
+        ) {
+            let task = withdraw_waiter(state, flow, turn).expect("just listed");
+            revoke(state, flow, task);
+        }
+    }
+    if flows.iter().any(|&flow| state.lanes.has_pins(flow)) {
+        let is_chosen =
+            |task: &Task| task.header().is_some_and(|it| is_meant(it.flow(), task.class().kind));
+        for id in state.dependants.ids(is_chosen) {
+            let (flow, dependant) = release::unblock(state, id);
+            revoke(state, flow, dependant.task);
+        }
+    }
+}
+
+/// Counts a task as cancelled, and leaves it for whoever is cancelling its token, who has yet to come to it.
+pub(crate) fn leave_to_canceller(state: &mut State, flow: FlowId, task: Task) {
+    state.count(flow, Count::Unrun(ErrorKind::Cancelled));
+    state.jobs.insert(Place::Job, task);
+}
+
+/// Interrupts the running tasks whose time limits have run out.
+pub(crate) fn interrupt_overrun(state: &mut State) {
+    if state.now.has_reached(state.running.next_deadline()) {
+        for flow in state.running.interrupt_overrun(state.now.get(), &mut state.effects) {
+            state.count(flow, Count::Overran);
+        }
+    }
 }
 
 /// Resolves the tasks whose `start_within` has run out.
@@ -233,7 +282,7 @@ pub(crate) fn shut_down(state: &mut State, to: RunState) {
         abandon(state, flow, timer, ErrorKind::ShutDown.into(), Dropper::Caller);
     }
     if !is_graceful {
-        for id in state.dependants.ids() {
+        for id in state.dependants.ids(|_| true) {
             let (flow, dependant) = release::unblock(state, id);
             abandon(state, flow, dependant.task, ErrorKind::ShutDown.into(), Dropper::Caller);
         }

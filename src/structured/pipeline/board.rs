@@ -4,15 +4,18 @@
 //! runs at every unlock, and keeps this true: *if another runner could be launched, nothing can
 //! be started, and every tray whose next result could change that has an urgent demand.*
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::link::Link;
+use super::pace::Duty;
 use super::stage::{AnyBatch, AnyStage};
 use super::tray::Demand;
 use crate::error::TaskError;
 use crate::event::Event;
 use crate::policy::window::{Load, Room, Window};
+use crate::task::frame::Interrupt;
 use crate::task::handle::TaskHandle;
 use crate::task::home::TaskRef;
 
@@ -138,6 +141,11 @@ pub(super) struct Board<'a, E> {
     /// No work starts any more.
     is_over: bool,
     failure: Option<Failure<E>>,
+    /// The position of the earliest item that has failed. Only those before it go on.
+    cut: u64,
+    /// Every item before this position has left the last stage. So have those in `left_early`, by where they start and end.
+    left_to: u64,
+    left_early: BTreeMap<u64, u64>,
 }
 
 impl<'a, E> Board<'a, E> {
@@ -152,16 +160,33 @@ impl<'a, E> Board<'a, E> {
             has_news: false,
             is_over: false,
             failure: None,
+            cut: u64::MAX,
+            left_to: 0,
+            left_early: BTreeMap::new(),
         }
     }
 
-    /// Records the first failure. A later one comes back.
-    pub fn fail(&mut self, failure: Failure<E>) -> Result<(), Failure<E>> {
-        if self.is_over {
-            return Err(failure);
+    /// Ends the pipeline at once. A failure that does not stand comes back: this one, unless it loses an item.
+    pub fn end(&mut self, failure: Failure<E>) -> Option<Failure<E>> {
+        self.release();
+        let stands = !self.is_over && self.left_to < self.cut;
+        (self.is_over, self.has_news) = (true, true);
+        if stands { self.failure.replace(failure) } else { Some(failure) }
+    }
+
+    /// Records that an item has failed, and stops the work on later ones. The failure of a later item comes back.
+    pub fn fail_item(
+        &mut self,
+        position: u64,
+        failure: Failure<E>,
+        raised: &mut Vec<Arc<Interrupt>>,
+    ) -> Option<Failure<E>> {
+        if self.is_over || position > self.cut {
+            return Some(failure);
         }
-        (self.failure, self.is_over, self.has_news) = (Some(failure), true, true);
-        Ok(())
+        (self.cut, self.has_news) = (position, true);
+        self.line.stages.iter().for_each(|stage| stage.cut(position, raised));
+        self.failure.replace(failure)
     }
 
     // For runners
@@ -210,10 +235,10 @@ impl<'a, E> Board<'a, E> {
         self.find_work(Demand::Relaxed).is_some()
     }
 
-    pub fn claim(&mut self) -> Option<Claim<'a, E>> {
-        let stage = self.find_work(Demand::Relaxed)?;
+    pub fn claim(&mut self, runner: &Arc<Duty>) -> Option<Claim<'a, E>> {
+        let stage = (!runner.is_relieved()).then(|| self.find_work(Demand::Relaxed))??;
         let portion = self.window.portion(stage);
-        let batch = self.line.stages[stage].claim(portion, self.runners.most);
+        let batch = self.line.stages[stage].claim(portion, self.runners.most, runner);
         Some(Claim { stage, batch, stride: portion.stride })
     }
 
@@ -228,7 +253,7 @@ impl<'a, E> Board<'a, E> {
             return None;
         }
         let stages = self.line.stages;
-        let find = || stages.iter().rposition(|stage| stage.has_work());
+        let find = || stages.iter().rposition(|stage| stage.has_work(self.cut));
         let found = find().or_else(|| {
             self.gather(demand);
             find()
@@ -255,10 +280,10 @@ impl<'a, E> Board<'a, E> {
 
     pub fn advise(&mut self, need: Need, sent: Load) -> Advice {
         (self.sleeper, self.has_news) = (None, false);
-        if self.is_over {
+        self.release();
+        if self.is_over || self.left_to >= self.cut {
             return Advice::Stop;
         }
-        self.release();
         let is_unattended = self.runners.running == 0 && self.has_work();
         let is_launching = self.runners.is_launching();
         if let Some(lost) = self.runners.lost.filter(|_| is_unattended && !is_launching) {
@@ -301,12 +326,20 @@ impl<'a, E> Board<'a, E> {
     }
 
     fn release(&mut self) {
-        let left = self.line.exit.drain().map(|item| Load::of_item(item.size));
-        self.window.release(left.fold(Load::default(), |sum, item| sum + item));
+        for stretch in self.line.exit.drain() {
+            self.left_early.insert(stretch.start, stretch.end());
+            let left = stretch.items.iter().map(|item| Load::of_item(item.size));
+            self.window.release(left.fold(Load::default(), |sum, item| sum + item));
+        }
+        while let Some(end) = self.left_early.remove(&self.left_to) {
+            self.left_to = end;
+        }
     }
 
     fn is_met(&self, need: Need, sent: Load) -> bool {
         match need {
+            // Nothing more is read, and the reader waits for the earlier items.
+            _ if self.cut != u64::MAX => self.left_to >= self.cut,
             Need::Place => self.window.room().has_place(sent),
             Need::Fit(size) => self.window.room().fits(sent, size),
             Need::End => self.window.is_empty(sent),
@@ -339,6 +372,7 @@ impl<'a, E> Board<'a, E> {
         // Waking it for each free place would cost more than a quick item.
         let is_worth_it = || {
             need == Need::End
+                || self.cut != u64::MAX
                 || self.runners.has_vacancy()
                 || self.runners.running == 0
                 || self.window.has_ample_room(sent)

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::mem;
 use std::panic::resume_unwind;
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
 use super::board::{Board, Caller, Claim, Failure, Orders, RunnerId};
-use super::pace::Pace;
+use super::pace::{Duty, Pace};
 use crate::context::contain::{Payload, catch};
 use crate::engine::core::Engine;
 use crate::engine::outlook::{Outlook, outlook};
@@ -15,17 +16,23 @@ use crate::engine::overflow::WhenFull;
 use crate::error::ErrorKind;
 use crate::structured::scope::Scope;
 use crate::sync::thread::{self, ThreadId};
-use crate::sync::{Mutex, Ordering};
+use crate::sync::{AtomicBool, Mutex, Ordering};
+use crate::task::frame::{self, Interrupt, Urgency};
 use crate::task::home::Home;
 use crate::task::label::Options;
-use crate::task::token::CancelToken;
+use crate::task::wave::Wave;
 
 /// One run of a pipeline.
 pub(super) struct Site<'a, E> {
     pub engine: &'a Engine,
     pub options: &'a Options,
-    /// Every runner is tied to it. A failure cancels it.
-    pub token: CancelToken,
+    /// That of the whole pipeline, which reaches its runners and its iterator.
+    pub interrupt: &'a Arc<Interrupt>,
+    pub iterators_interrupt: Arc<Interrupt>,
+    /// Nothing more is to be read.
+    pub has_failed: AtomicBool,
+    /// No more calls are to start.
+    pub is_over: AtomicBool,
     pub caller: Caller,
     pub reader: ThreadId,
     pub board: CachePadded<Mutex<Board<'a, E>>>,
@@ -36,7 +43,7 @@ impl<E> Site<'_, E> {
     #[inline]
     pub fn halt(&self) -> Option<ErrorKind> {
         let stopped = self.engine.is_stopped.load(Ordering::Acquire).then_some(ErrorKind::ShutDown);
-        stopped.or(self.token.is_cancelled().then_some(ErrorKind::Cancelled))
+        stopped.or(self.interrupt.is_cancelled().then_some(ErrorKind::Cancelled))
     }
 
     fn outlook(&self) -> Outlook {
@@ -84,16 +91,38 @@ impl<'a, E: Send> Crew<'_, '_, 'a, E> {
         drop(self.with_board(|board| board.file(id, handle)));
     }
 
-    /// Ends the pipeline, unless it has ended.
-    pub fn fail(self, failure: Failure<E>) {
-        // Whatever came from outside is first, since it may be why a stage has failed.
-        let halt = self.site.halt();
-        let late = self.with_board(|board| {
-            halt.inspect(|&kind| _ = board.fail(Failure::Pool(kind.into())));
-            board.fail(failure)
-        });
-        self.site.token.cancel();
-        catch(|| drop(late)).unwrap_or_else(|payload| self.site.report_panic(payload));
+    /// Ends the pipeline at once.
+    pub fn end(self, failure: Failure<E>) {
+        let displaced = self.with_board(|board| board.end(failure));
+        self.site.is_over.store(true, Ordering::Release);
+        self.announce(self.site.interrupt, Vec::new(), displaced);
+    }
+
+    /// Ends the pipeline after the items before this one.
+    fn fail_item(self, position: u64, failure: Failure<E>) {
+        let mut raised = Vec::new();
+        let displaced = self.with_board(|board| board.fail_item(position, failure, &mut raised));
+        self.announce(&self.site.iterators_interrupt, raised, displaced);
+    }
+
+    fn announce(
+        self,
+        interrupt: &Arc<Interrupt>,
+        mut raised: Vec<Arc<Interrupt>>,
+        displaced: Option<Failure<E>>,
+    ) {
+        self.site.has_failed.store(true, Ordering::Release);
+        raised.extend(interrupt.raise(Urgency::Asked).then(|| interrupt.clone()));
+        raised.into_iter().for_each(Wave::from_interrupt);
+        catch(|| drop(displaced)).unwrap_or_else(|payload| self.site.report_panic(payload));
+    }
+
+    /// Ends the pipeline if something from outside has, or has cancelled this runner.
+    fn heed(self, duty: &Duty) {
+        if let Some(kind) = self.site.halt().or(duty.is_cancelled().then_some(ErrorKind::Cancelled))
+        {
+            self.end(Failure::Pool(kind.into()));
+        }
     }
 }
 
@@ -128,25 +157,26 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
             !site.is_readers_worker()
                 && last_max.get().is_some_and(|max| site.outlook().is_calm(max))
         };
-        let mut pace = Pace::new(&site.token, &is_undisturbed);
+        let duty = &Duty::new(frame::current_interrupt());
+        let mut pace = Pace::new(duty, &site.is_over, &is_undisturbed);
         let mut next = crew.with_board(|board| {
             board.arrive();
-            Self::claim(board)
+            Self::claim(board, duty)
         });
         let mut panic = None;
         while let Next::Run(mut claim) = next {
             pace.begin_batch(claim.stride);
             let outcome = catch(|| claim.batch.run(&mut pace));
-            // A lane's `cancel_all` shows only as an interrupt.
-            if pace.is_halted() {
-                crew.fail(Failure::Pool(ErrorKind::Cancelled.into()));
-            }
+            // Whatever came from outside is first, since it may be why a stage has failed.
+            crew.heed(duty);
             match outcome {
                 Ok(Ok(())) => {}
-                Ok(Err(error)) => crew.fail(Failure::Stage(error)),
+                Ok(Err(error)) => crew.fail_item(claim.batch.position(), Failure::Stage(error)),
                 Err(payload) => {
                     panic = Some(payload);
-                    crew.fail(Failure::Runner(id));
+                    // Its handle carries the panic, so it must end.
+                    _ = duty.relieve().map(Wave::from_interrupt);
+                    crew.fail_item(claim.batch.position(), Failure::Runner(id));
                 }
             }
             let timing = pace.end_batch();
@@ -154,25 +184,23 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
             outlook.as_ref().inspect(|outlook| last_max.set(Some(outlook.max_threads)));
             next = crew.with_board(|board| {
                 board.hand_in(claim, timing);
-                Self::carry_on(site, board, outlook)
+                Self::carry_on(site, board, duty, outlook)
             });
         }
         if let Next::Refuse = next {
-            crew.fail(Failure::Pool(ErrorKind::ShutDown.into()));
+            crew.end(Failure::Pool(ErrorKind::ShutDown.into()));
             crew.with_board(Board::leave);
         }
         // A `cancel_all` since the last look may have come too early to find this runner's successor.
-        if pace.is_halted() {
-            crew.fail(Failure::Pool(ErrorKind::Cancelled.into()));
-        }
-        // The pool counts the panic. If it was not the first failure, nobody collects it.
+        crew.heed(duty);
+        // The pool counts the panic. If it was not the earliest failure, nobody collects it.
         if let Some(payload) = panic {
             resume_unwind(payload);
         }
     }
 
-    fn claim(board: &mut Board<'a, E>) -> Next<'a, E> {
-        board.claim().map_or_else(|| Self::leave(board), Next::Run)
+    fn claim(board: &mut Board<'a, E>, duty: &Arc<Duty>) -> Next<'a, E> {
+        board.claim(duty).map_or_else(|| Self::leave(board), Next::Run)
     }
 
     /// If work is left, the board launches another runner, which goes to the back of the pool's line.
@@ -185,20 +213,25 @@ impl<'a, E: Send> Runner<'_, '_, 'a, E> {
     fn carry_on(
         site: &Site<'a, E>,
         board: &mut Board<'a, E>,
+        duty: &Arc<Duty>,
         outlook: Option<Outlook>,
     ) -> Next<'a, E> {
         // The reader's worker would be of no use to others.
         if site.is_readers_worker() {
-            return if board.misses_reader() { Self::leave(board) } else { Self::claim(board) };
+            return if board.misses_reader() {
+                Self::leave(board)
+            } else {
+                Self::claim(board, duty)
+            };
         }
-        let Some(outlook) = outlook else { return Self::claim(board) };
+        let Some(outlook) = outlook else { return Self::claim(board, duty) };
         board.set_most_runners(outlook.max_threads);
         if outlook.is_shut_down && site.caller == Caller::Outsider && board.has_work() {
             Next::Refuse
         } else if outlook.wants_worker_back || outlook.waiting > board.own_waiting() {
             Self::leave(board)
         } else {
-            Self::claim(board)
+            Self::claim(board, duty)
         }
     }
 }

@@ -78,7 +78,7 @@ impl<T> Link<T> {
         Some(Stretch { start, items: taken })
     }
 
-    pub fn drain(&self) -> impl Iterator<Item = Item<T>> + use<T> {
-        mem::take(&mut *self.0.lock()).into_values().flatten()
+    pub fn drain(&self) -> impl Iterator<Item = Stretch<T>> + use<T> {
+        mem::take(&mut *self.0.lock()).into_iter().map(|(start, items)| Stretch { start, items })
     }
 }

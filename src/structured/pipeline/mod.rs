@@ -18,18 +18,20 @@ use self::link::Link;
 use self::reader::Source;
 use self::stage::{AnyStage, Function, Stage};
 use crate::error::TaskError;
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::sync::Mutex;
 
-impl PoolHandle {
+impl<'pool> TaskBuilder<'pool> {
     /// Sets up a pipeline: `input` is read on the calling thread, and its items pass through
     /// stages on the pool. The items and the stages may borrow.
     ///
     /// Unlike a [`map`](Self::map), it runs by itself: no item waits for later input, small items go
-    /// in batches, and the first failure ends it at once. It makes way for the pool's other work.
+    /// in batches, and a failure stops the items after it. It makes way for the pool's other work.
     ///
     /// Every stage returns a `Result` with the same error type, which must be `From<TaskError>`.
     /// The last gives `()`, and then [`run`](Stages::run) starts the work.
+    ///
+    /// The options apply to each of the tasks in which the stages run.
     ///
     /// ```
     /// use shiftwork::{TaskError, ThreadPool};
@@ -43,17 +45,6 @@ impl PoolHandle {
     /// assert_eq!(shouted, "ONETWOTHREE");
     /// # Ok::<(), TaskError>(())
     /// ```
-    #[track_caller]
-    pub fn pipeline<I>(&self, input: I) -> Pipeline<'_, I::IntoIter>
-    where
-        I: IntoIterator<Item: Send>,
-    {
-        self.task().pipeline(input)
-    }
-}
-
-impl<'pool> TaskBuilder<'pool> {
-    /// As [`PoolHandle::pipeline`]. The options apply to each of the tasks in which the stages run.
     pub fn pipeline<I>(self, input: I) -> Pipeline<'pool, I::IntoIter>
     where
         I: IntoIterator<Item: Send>,
@@ -138,9 +129,6 @@ impl<'a, I: Iterator, T: Send + 'a, E: 'a> Stages<'a, I, T, E> {
     }
 
     /// Adds a stage that works on one item at a time, in the input's order and with no gap.
-    ///
-    /// After a failure it may stop short of the item that failed. To keep all that comes before
-    /// a bad item, pass the error on as a value, and return it from here.
     pub fn in_order<F, U>(self, stage: F) -> Stages<'a, I, U, E>
     where
         F: FnMut(T) -> Result<U, E> + Send + 'a,
@@ -162,10 +150,13 @@ impl<I: Iterator<Item: Send>, E: From<TaskError> + Send> Stages<'_, I, (), E> {
     ///
     /// # Errors
     ///
-    /// The first failure: a stage's error or panic, a shutdown, or the cancellation of its
-    /// [token](TaskBuilder::cancel_with). Then no more is read, no call starts, and those that are running are
-    /// [interrupted](crate::interrupt). It returns once the items and stages are dropped, which
-    /// cannot be while the iterator blocks.
+    /// When a stage fails for an item, by an error or a panic, nothing more is read. The items before it still
+    /// go through every stage, as they would in a loop, and calls for later ones are [interrupted](crate::interrupt).
+    /// The failure of the earliest item is returned.
+    ///
+    /// A shutdown, or the cancellation of its [token](TaskBuilder::cancel_with), ends it at once, and is
+    /// returned if that loses an item. Either way it returns once the items and stages are dropped, which cannot be
+    /// while the iterator blocks. So the iterator is interrupted too.
     ///
     /// # Panics
     ///

@@ -1,16 +1,47 @@
 //! When a runner must leave off calling a stage.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::policy::window::{BATCH, SLICE};
-use crate::sync::MODELLED;
-use crate::task::interrupt;
-use crate::task::token::CancelToken;
+use crate::sync::{AtomicBool, MODELLED, Ordering};
+use crate::task::frame::{Interrupt, Urgency};
 use crate::time::clock::{Clock, Time};
+
+/// One runner, as others can stop it.
+pub(super) struct Duty {
+    pub interrupt: Option<Arc<Interrupt>>,
+    is_relieved: AtomicBool,
+}
+
+impl Duty {
+    pub fn new(interrupt: Option<Arc<Interrupt>>) -> Arc<Self> {
+        Arc::new(Self { interrupt, is_relieved: AtomicBool::new(false) })
+    }
+
+    /// Its item is no longer wanted. It must make no more calls, since its interrupt stays raised.
+    /// Gives that interrupt, if this has raised it.
+    pub fn relieve(&self) -> Option<Arc<Interrupt>> {
+        self.is_relieved.store(true, Ordering::Release);
+        self.interrupt.clone().filter(|it| it.raise(Urgency::Asked))
+    }
+
+    #[inline]
+    pub fn is_relieved(&self) -> bool {
+        self.is_relieved.load(Ordering::Acquire)
+    }
+
+    /// By its token, its lane's `cancel_all` or `shutdown_now`. Any other interrupt is for the stages to act on.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|it| it.is_cancelled())
+    }
+}
 
 /// One runner's timekeeping.
 pub(super) struct Pace<'a> {
-    token: &'a CancelToken,
+    duty: &'a Duty,
+    is_over: &'a AtomicBool,
     /// Asked as a slice ends: whether the runner has no reason to go to the board.
     is_undisturbed: &'a dyn Fn() -> bool,
     /// The latest reading.
@@ -25,11 +56,16 @@ pub(super) struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
-    pub fn new(token: &'a CancelToken, is_undisturbed: &'a dyn Fn() -> bool) -> Self {
+    pub fn new(
+        duty: &'a Duty,
+        is_over: &'a AtomicBool,
+        is_undisturbed: &'a dyn Fn() -> bool,
+    ) -> Self {
         let now = read_clock(Time::ZERO);
         let slice_ends = now + SLICE;
         Self {
-            token,
+            duty,
+            is_over,
             is_undisturbed,
             now,
             slice_ends,
@@ -48,8 +84,8 @@ impl<'a> Pace<'a> {
 
     /// Whether the pipeline has been ended, by a failure or from outside.
     #[inline]
-    pub fn is_halted(&self) -> bool {
-        self.token.is_cancelled() || interrupt::requested()
+    fn is_halted(&self) -> bool {
+        self.is_over.load(Ordering::Acquire) || self.duty.is_relieved() || self.duty.is_cancelled()
     }
 
     /// Counts the call that it allows.

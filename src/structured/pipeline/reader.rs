@@ -15,13 +15,14 @@ use crate::error::{ErrorKind, TaskError};
 use crate::event::{self, Event};
 use crate::policy::window::{Load, Room, Window};
 use crate::pool::TaskBuilder;
-use crate::sync::Mutex;
 use crate::sync::thread;
+use crate::sync::{Mutex, Ordering};
 use crate::task::handle::TaskHandle;
 use crate::task::home::{Home, TaskRef};
 use crate::task::joiner;
 
-use crate::task::token::CancelToken;
+use crate::engine::whole::Whole;
+use crate::structured::scope;
 use crate::time::clock::{Clock, Time};
 
 type SizeOf<'a, T> = Box<dyn FnMut(&T) -> usize + 'a>;
@@ -47,10 +48,9 @@ where
 {
     let Source { mut builder, mut items, window, budget, entry } = source;
     let (pool, (budget, mut size_of)) = (builder.pool, budget.unzip());
-    let token = builder.options.token.as_ref().map_or_else(CancelToken::new, CancelToken::child);
-    builder.options.token = Some(token.clone());
-    let (engine, options, max) =
-        (&*pool.engine, builder.options.clone(), pool.config().max_threads);
+    let (engine, max) = (&*pool.engine, pool.config().max_threads);
+    let whole = Whole::begin(engine, &mut builder.options)?;
+    let ((iterators_interrupt, _membership), options) = (whole.part(), builder.options);
     let caller = if engine.id.tasks_depend_on_caller() { Caller::Worker } else { Caller::Outsider };
 
     let tray = Tray::new(0, Stretch::empty(0), Demand::Urgent);
@@ -59,13 +59,25 @@ where
     let board =
         Mutex::new(Board::new(line, caller, Window::new(window, budget, stages.len(), max), max))
             .into();
-    let site =
-        Site { engine, options: &options, token, caller, reader: thread::current().id(), board };
+    let (has_failed, is_over) = Default::default();
+    let (interrupt, reader) = (&whole.interrupt, thread::current().id());
+    let site = Site {
+        engine,
+        options: &options,
+        interrupt,
+        iterators_interrupt,
+        has_failed,
+        is_over,
+        caller,
+        reader,
+        board,
+    };
     let mut in_hand = None;
-    let outcome = builder.scope(|scope| {
+    let outcome = scope::enter(pool, options.clone(), |scope| {
         let (room, sent) = Default::default();
         let mut reader = Reader { crew: Crew { site: &site, scope }, room, sent };
-        let reading = catch(|| reader.read(&mut items, size_of.as_mut(), &mut in_hand, &tray));
+        let read = || catch(|| reader.read(&mut items, size_of.as_mut(), &mut in_hand, &tray));
+        let reading = whole.within(site.iterators_interrupt.clone(), read);
         reader.finish(reading)
     });
     drop(site);
@@ -108,7 +120,8 @@ impl<E: Send> Reader<'_, '_, '_, E> {
     ) -> Option<()> {
         let mut demand = Demand::Urgent;
         loop {
-            let is_halted = self.crew.site.halt().is_some();
+            let is_halted = self.crew.site.has_failed.load(Ordering::Acquire)
+                || self.crew.site.halt().is_some();
             if is_halted || demand == Demand::Urgent || !self.room.has_place(self.sent) {
                 self.wait_for(Need::Place)?;
             }
@@ -129,7 +142,7 @@ impl<E: Send> Reader<'_, '_, '_, E> {
         let (crew, sent) = (self.crew, self.sent);
         self.room = loop {
             if let Some(kind) = crew.site.halt() {
-                crew.fail(Failure::Pool(kind.into()));
+                crew.end(Failure::Pool(kind.into()));
             }
             // The advice must allow for a runner that this visit launches, or the pool refuses.
             crew.with_board(|_| ());
@@ -159,14 +172,14 @@ impl<E: Send> Reader<'_, '_, '_, E> {
         if may_go_on && error.kind() == ErrorKind::ShutDown {
             crew.launch(crew.with_board(Board::relaunch), WhenFull::WaitUntil(Time::NEVER));
         } else {
-            crew.fail(Failure::Pool(error));
+            crew.end(Failure::Pool(error));
         }
     }
 
     fn finish(self, reading: Result<Option<()>, Payload>) -> Ending<E> {
         let crew = self.crew;
         if reading.is_err() {
-            crew.fail(Failure::Reader);
+            crew.end(Failure::Reader);
         }
         while let Some(event) = crew.with_board(Board::watch_launch) {
             sleep_until(&event);

@@ -63,6 +63,11 @@ impl<T, U> Tray<T, U> {
         input.put(contents.unstarted.split_off(kept));
     }
 
+    /// The position of the item that its owner is at.
+    pub fn position(&self) -> u64 {
+        self.0.lock().results.end()
+    }
+
     /// Empties the tray for good. Returns the position of the first item that has no result.
     pub fn close(&self, input: &Link<T>, output: &Link<U>) -> u64 {
         let mut contents = self.0.lock();

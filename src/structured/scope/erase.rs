@@ -40,7 +40,7 @@ pub struct Scope<'scope, 'env: 'scope> {
     env: PhantomData<&'env mut &'env ()>,
 }
 
-pub(super) fn enter<'env, R>(
+pub(in crate::structured) fn enter<'env, R>(
     pool: &PoolHandle,
     options: Options,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,

@@ -13,24 +13,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use erase::Scope;
+pub(super) use erase::enter;
 
 use super::map::Map;
 use crate::engine::overflow::WhenFull;
 use crate::engine::submit;
 use crate::error::TaskError;
-use crate::pool::{PoolHandle, TaskBuilder};
+use crate::pool::TaskBuilder;
 use crate::task::handle::{OnDrop, TaskHandle};
 use crate::task::home::Cancel;
-use crate::task::label::Options;
 use crate::task::token::CancelToken;
 use crate::time::clock::Time;
 
-impl PoolHandle {
+impl TaskBuilder<'_> {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from the caller.
     ///
     /// It does not return until those tasks, their captures and their unclaimed results are gone.
     /// Scoped tasks wait for room whatever the policy, and are never evicted or shed. On the
     /// pool's own worker they run in place when there is no room, so scopes nest freely.
+    ///
+    /// The options apply to each of the scope's tasks.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
@@ -53,30 +55,13 @@ impl PoolHandle {
     /// # Panics
     ///
     /// If `body` panics, once the tasks have ended.
-    pub fn scope<'env, F, R>(&self, body: F) -> Result<R, TaskError>
-    where
-        F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
-    {
-        erase::enter(self, Options::default(), body)
-    }
-}
-
-impl TaskBuilder<'_> {
-    /// As [`PoolHandle::scope`]. The options apply to each of the scope's tasks.
-    ///
-    /// # Errors
-    ///
-    /// As `PoolHandle::scope`. So it is `Cancelled` if a token, or a lane's `cancel_all`, kept an
-    /// unjoined task from starting.
-    ///
-    /// # Panics
-    ///
-    /// If `body` panics, once the tasks have ended.
     pub fn scope<'env, F, R>(self, body: F) -> Result<R, TaskError>
     where
         F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     {
-        erase::enter(self.pool, self.options, body)
+        let Self { pool, mut options } = self;
+        options.make_part();
+        erase::enter(pool, options, body)
     }
 }
 
@@ -116,9 +101,10 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         T: Send + 'scope,
     {
         let (function, options) = (Arc::new(function), self.task().inner.options);
-        Map::new(&self.pool, options.token.clone(), input.into_iter(), move |item| {
-            let function = function.clone();
-            self.launch(options.clone(), move || function(item), WhenFull::LeaveWaiting)
+        Map::new(&self.pool, options.tokens().clone(), input.into_iter(), move |item| {
+            let (function, mut options) = (function.clone(), options.clone());
+            options.make_part();
+            self.launch(options, move || function(item), WhenFull::LeaveWaiting)
         })
     }
 }
@@ -172,6 +158,18 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
         Self { inner: self.inner.cancel_with(token), ..self }
     }
 
+    /// As [`TaskBuilder::time_limit`].
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { inner: self.inner.time_limit(limit), ..self }
+    }
+
+    /// As [`TaskBuilder::span`].
+    #[cfg(feature = "tracing")]
+    #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
+    pub fn span(self, span: tracing::Span) -> Self {
+        Self { inner: self.inner.span(span), ..self }
+    }
+
     /// As [`Scope::submit`].
     pub fn submit<F, T>(self, task: F) -> ScopedHandle<'scope, T>
     where
@@ -197,6 +195,15 @@ impl<T> ScopedHandle<'_, T> {
     /// If the task panicked or never started.
     pub fn join(self) -> Result<T, TaskError> {
         self.handle.join()
+    }
+
+    /// As [`TaskHandle::try_join`].
+    ///
+    /// # Errors
+    ///
+    /// The handle itself, if the task has not ended.
+    pub fn try_join(self) -> Result<Result<T, TaskError>, Self> {
+        if self.is_finished() { Ok(self.join()) } else { Err(self) }
     }
 
     /// As [`TaskHandle::wait_timeout`].
