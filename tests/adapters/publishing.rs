@@ -196,6 +196,7 @@ watched!(
     fn a_lane_has_series_of_its_own_and_its_keys_are_in_none() {
         let (recorder, pool) = (recorder(), bounded(4, 2).name("keyed").build().unwrap());
         let lane = pool.lane("tenants").weight(5).max_active(1).reserved_threads(1);
+        let lane = lane.queue_capacity(2).queue_capacity_per_key(usize::MAX);
         let (lane, gate) = (lane.build_keyed::<&str>().unwrap(), Gate::new());
         lane.key("secret-a").execute(gate.task()).unwrap();
         gate.await_arrivals(1);
@@ -215,6 +216,16 @@ watched!(
         assert_eq!(read_lane(&recorder, "tenants", counts), [3.0, 0.0, 1.0, 2.0]);
         assert_eq!(read(&recorder, "queue_size"), 2.0);
         assert!(!recorder.handle().render().contains("secret"));
+    }
+);
+
+watched!(
+    fn a_keyed_lane_publishes_its_spare_threads_and_its_doubled_capacity() {
+        let (recorder, pool) = (recorder(), bounded(4, 8).name("spare").build().unwrap());
+        let _lane = pool.lane("tenants").spare_threads(3).build_keyed::<u32>().unwrap();
+        publish(&pool, &recorder);
+        let settings = ["spare_threads", "queue_capacity"];
+        assert_eq!(read_lane(&recorder, "tenants", settings), [3.0, 16.0]);
     }
 );
 

@@ -59,7 +59,9 @@ pub fn pause(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, may_wait: b
     let (has_keys, capacity) = (rng.bool(), rng.usize(..5));
     let mut config = random_lane_config(rng, has_keys);
     (config.queue_capacity, config.shed_delay) = (Some(capacity), Some(std::time::Duration::MAX));
-    let room = capacity.min(config.queue_capacity_per_key.unwrap_or(capacity));
+    // G43: unless the lane sets both capacities, a lone key gets half.
+    let ration = if has_keys { capacity.div_ceil(2) } else { capacity };
+    let room = capacity.min(config.queue_capacity_per_key.unwrap_or(ration));
     let Some(lane) = AnyLane::build(pool, has_keys, config) else { return };
     either!(&lane, pause());
     let runs = Arc::new(AtomicUsize::new(0));

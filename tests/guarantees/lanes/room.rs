@@ -146,7 +146,8 @@ watched!(
             [|it| it.queue_capacity = Some(1), |it| it.queue_capacity_per_key = Some(1)];
         for edit in edits {
             let (pool, _gate) = blocked_queue_first();
-            let lane = pool.lane("shrinking").queue_capacity(2).build_keyed().unwrap();
+            let lane = pool.lane("shrinking").queue_capacity(2).queue_capacity_per_key(2);
+            let lane = lane.build_keyed().unwrap();
             let tasks = [(); 2].map(|()| lane.key(1).submit(|| ()).unwrap());
             assert_eq!(pool.stats().threads, 1);
             lane.reconfigure(edit).unwrap();
@@ -156,7 +157,8 @@ watched!(
 
     fn under_queue_first_a_task_that_is_held_back_gets_room_by_starting_another_keys() {
         let (pool, core) = blocked_queue_first();
-        let lane = sequences(&pool);
+        let lane = pool.lane("sequences").max_active_per_key(1).queue_capacity(1);
+        let lane = lane.queue_capacity_per_key(usize::MAX).build_keyed().unwrap();
         let (first, other) = (Gate::new(), Gate::new());
         lane.key(1).execute(first.task()).unwrap();
         core.open();
@@ -169,7 +171,8 @@ watched!(
 
     fn keys_take_turns_at_the_room_of_a_full_lane() {
         let (pool, _gate) = blocked(bounded(1, 1));
-        let lane = pool.lane("tenants").build_keyed().unwrap();
+        let lane = pool.lane("tenants").queue_capacity(1).queue_capacity_per_key(usize::MAX);
+        let lane = lane.build_keyed().unwrap();
         let mut place = lane.key(0).try_reserve().unwrap();
         let mut line = [1, 1, 2, 2].map(|key| lane.key(key).reserve());
         line.iter_mut().for_each(|waiter| assert!(poll(waiter).is_pending()));
