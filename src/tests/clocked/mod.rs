@@ -1,6 +1,7 @@
 //! Behaviour that depends on time.
 
 mod expiry;
+mod fairness;
 mod held_workers;
 mod keep_alive;
 mod lanes;
@@ -11,6 +12,7 @@ mod offers;
 mod overload;
 mod periodic;
 mod permits;
+mod tenants;
 mod timers;
 mod waiting;
 
