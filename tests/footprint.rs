@@ -113,6 +113,38 @@ fn keys_and_lanes_that_have_gone_leave_nothing() {
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }
 
+#[cfg(feature = "test-util")]
+fn keys_that_leave_with_debts_take_bounded_memory() {
+    let clock = testing::ManualClock::new();
+    let pool = ThreadPool::builder().threads(1).clock(&clock).build().unwrap();
+    let lane = pool.lane("tenants").build_keyed().unwrap();
+    let task = |time| move || _ = interrupt::sleep(time);
+    // Beside a backlog of this weight, no other key's debt is ever paid off.
+    lane.configure_key(0, |key| key.weight = u32::MAX).unwrap();
+    (0..1_000).for_each(|_| lane.key(0).execute(task(HOUR)).unwrap());
+    let come_and_go = |crowd: u32| {
+        (0..100).for_each(|key| lane.key(100 * crowd + key).execute(task(MS)).unwrap());
+        clock.advance(3 * HOUR);
+        assert_eq!(lane.stats().keys, 1);
+    };
+    come_and_go(1);
+    let region = Region::new(HEAP);
+    (2..200).for_each(come_and_go);
+    let held = bytes_held(&region);
+    pool.shutdown_now();
+    assert!(held < SLACK, "{held}");
+}
+
+fn keys_whose_settings_are_the_default_again_leave_nothing() {
+    let pool = ThreadPool::single();
+    let lane = pool.lane("tenants").build_keyed().unwrap();
+    let region = Region::new(HEAP);
+    for weight in [2, 1] {
+        (0..20_000).for_each(|key| lane.configure_key(key, |key| key.weight = weight).unwrap());
+    }
+    assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
+}
+
 fn lanes_that_were_all_busy_at_once_leave_nothing() {
     // The smaller crowd leaves as many spare chunks as a pool at rest may keep.
     for lanes in [250, 5_000] {
@@ -206,6 +238,9 @@ fn footprint() {
     watchdog(a_pipelines_peak_does_not_grow_with_its_input);
     watchdog(cancelled_timers_and_met_deadlines_give_their_memory_back);
     watchdog(keys_and_lanes_that_have_gone_leave_nothing);
+    #[cfg(feature = "test-util")]
+    watchdog(keys_that_leave_with_debts_take_bounded_memory);
+    watchdog(keys_whose_settings_are_the_default_again_leave_nothing);
     watchdog(lanes_that_were_all_busy_at_once_leave_nothing);
     watchdog(a_token_keeps_nothing_of_tasks_and_children_that_have_gone);
     watchdog(dependants_that_have_gone_leave_nothing_on_their_input);

@@ -47,6 +47,7 @@ fn every_config_survives_a_round_trip() {
         config.reserved_threads = number().unwrap_or(1);
         (config.max_active, config.max_active_per_key) = (number(), number());
         (config.queue_capacity, config.queue_capacity_per_key) = (number(), number());
+        config.spare_threads = number().unwrap_or(1);
         let any = Duration::new(random.u64(..) >> random.u32(0..64), random.u32(..1_000_000_000));
         let delays = [Duration::ZERO, Duration::MAX, Duration::MAX - Duration::from_nanos(1), any];
         config.shed_delay = delays.get(random.usize(..=delays.len())).copied();
@@ -82,6 +83,30 @@ fn values_read_as_people_type_them() {
 }
 
 #[test]
+fn spare_threads_are_written_only_if_there_are_any() {
+    let config = read("spare_threads = 2");
+    assert_eq!(config.spare_threads, 2);
+    assert!(toml::to_string(&config).unwrap().contains("spare_threads = 2"));
+    assert!(!toml::to_string(&read("spare_threads = 0")).unwrap().contains("spare"));
+    assert_eq!(serde_norway::from_str::<LaneConfig>("spare_threads:").unwrap().spare_threads, 0);
+}
+
+watched!(
+    fn unbounded_keys_beside_a_bounded_lane_let_one_key_fill_it() {
+        let (pool, _gate) = blocked(bounded(1, 0));
+        for (text, room) in [
+            ("queue_capacity = 6", 3),
+            ("queue_capacity = 6\nqueue_capacity_per_key = 'unbounded'", 6),
+            ("queue_capacity_per_key = 'unbounded'\nqueue_capacity = 6", 6),
+        ] {
+            let config = read(&toml::to_string(&read(text)).unwrap());
+            let lane = pool.lane("tenants").config(config).build_keyed().unwrap();
+            assert_eq!((0..9).filter(|_| lane.key(1).try_execute(|| ()).is_ok()).count(), room);
+        }
+    }
+);
+
+#[test]
 fn an_error_names_the_field_and_the_cure() {
     for (field, value, cure) in [
         ("max_threads", "4", "`max_active`"),
@@ -90,6 +115,7 @@ fn an_error_names_the_field_and_the_cure() {
         ("weight", r#"1, "weight": 2"#, "duplicate"),
         ("max_active", "-1", "leave it out for no limit"),
         ("reserved_threads", "[1]", "single value"),
+        ("spare_threads", "-1", "whole number"),
         ("queue_capacity", "-1", r#""unbounded", or leave it out for the pool's"#),
         ("max_active_per_key", "true", "leave it out for no limit"),
         ("queue_capacity_per_key", "-1", "leave it out for an unbounded queue"),

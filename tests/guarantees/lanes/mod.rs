@@ -7,6 +7,7 @@ mod limits;
 mod pausing;
 mod reserves;
 mod room;
+mod tenants;
 
 use super::*;
 
