@@ -13,7 +13,7 @@ use shiftwork::*;
 
 use crate::lanes::{Standing, Target, either};
 use crate::ledger::{Ledger, Output, Record, Task};
-use crate::settings::{KEYS, moment, pick, random_config, random_lane_config};
+use crate::settings::{KEYS, moment, pick, random_config, random_key_config, random_lane_config};
 use crate::support::{HOUR, boom, on_drop, poll, poll_with, waker};
 use crate::{pipelines, private_lanes};
 
@@ -504,7 +504,16 @@ impl<'a> Caller<'a> {
                 next.max_active = within(next.max_active, first.max_active);
                 next.max_active_per_key = within(next.max_active_per_key, first.max_active_per_key);
                 let outcome = either!(lane, reconfigure(|config| *config = next.clone()));
-                assert!(outcome.is_ok() || next.reserved_threads > 0);
+                assert!(outcome.is_ok() || next.reserved_threads + next.spare_threads > 0);
+            }
+        }
+        if let crate::lanes::AnyLane::Keyed(lane) = lane {
+            let key = self.rng.usize(..KEYS);
+            let next = random_key_config(self.rng, seat.0.first.max_active_per_key);
+            match self.rng.u8(..4) {
+                0 => lane.cancel_key(&key),
+                1 => assert!(lane.busiest_keys(usize::MAX).len() <= KEYS),
+                _ => lane.configure_key(key, |config| *config = next.clone()).unwrap(),
             }
         }
         assert!(either!(lane, stats()).keys <= KEYS);

@@ -33,9 +33,9 @@ pub enum AnyLane {
 }
 
 impl AnyLane {
-    /// `None` if the reserves would leave no thread.
+    /// `None` if the reserves or the spare threads would leave no thread.
     pub fn build(pool: &PoolHandle, has_keys: bool, config: LaneConfig) -> Option<Self> {
-        let reserves = config.reserved_threads > 0;
+        let reserves = config.reserved_threads + config.spare_threads > 0;
         let builder = pool.lane("lane").config(config);
         let built = match has_keys {
             true => builder.build_keyed().map(Self::Keyed),

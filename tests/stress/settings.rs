@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use shiftwork::{Config, Growth, LaneConfig, Overflow, ThreadPool, WakeOrder};
+use shiftwork::{Config, Growth, KeyConfig, LaneConfig, Overflow, ThreadPool, WakeOrder};
 
 pub const MOST_THREADS: usize = 5;
 pub const KEYS: usize = 3;
@@ -43,7 +43,7 @@ pub fn valid_config(rng: &mut Rng) -> Config {
     }
 }
 
-/// Settings that are valid unless the pool has too few threads for the reserve.
+/// Settings that are valid unless the pool has too few threads for the reserve or the spare threads.
 pub fn random_lane_config(rng: &mut Rng, has_keys: bool) -> LaneConfig {
     let (mut config, pools) = (LaneConfig::default(), random_config(rng));
     config.weight = pick(rng, [1, 1, 4, u32::MAX]);
@@ -55,7 +55,17 @@ pub fn random_lane_config(rng: &mut Rng, has_keys: bool) -> LaneConfig {
     if has_keys {
         config.max_active_per_key = pick(rng, [None, Some(1), Some(2)]);
         config.queue_capacity_per_key = pick(rng, [None, None, Some(0), Some(1), Some(3)]);
+        config.spare_threads = pick(rng, [0, 0, 1, 2]).min(config.max_active.unwrap_or(3) - 1);
     }
+    config
+}
+
+/// One key's settings, whose limit is no higher than `most_active`.
+pub fn random_key_config(rng: &mut Rng, most_active: Option<usize>) -> KeyConfig {
+    let mut config = KeyConfig::default();
+    config.weight = pick(rng, [1, 1, 4, u32::MAX]);
+    config.max_active = pick(rng, [None, Some(1), most_active]);
+    config.queue_capacity = pick(rng, [None, None, Some(0), Some(2), Some(usize::MAX)]);
     config
 }
 
