@@ -7,7 +7,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::Serialize;
 use shiftwork::{KeyedLane, WorkerLocal, interrupt};
 
-use crate::lanes::Tenant;
+use crate::tenants::Tenant;
 
 /// Each word costs a scan, so this bounds the time that one request can hold a worker.
 const MOST_WORDS: usize = 64;
@@ -45,7 +45,7 @@ impl Database {
         Ok(Self { lane, path, connection: WorkerLocal::new(|| None) })
     }
 
-    /// Fails at once if the tenant's queue is full. Dropping the future cancels the query, queued or running.
+    /// Fails at once if the tenant has no room. Dropping the future cancels the query, queued or running.
     pub async fn search(&self, tenant: Tenant, text: String) -> Result<Vec<Matches>> {
         let database = self.clone();
         let query = move || database.search_here(&text).inspect_err(count_interruption);

@@ -1,13 +1,11 @@
 //! The pool's two lanes.
 
 use anyhow::{Context, Result};
-use axum::http::HeaderValue;
 use shiftwork::{KeyedLane, PoolHandle};
 
-use crate::settings::LaneSettings;
+use crate::settings::Settings;
+use crate::tenants::{Tenant, TenantSettings};
 
-/// Requests that name no tenant share one key.
-pub type Tenant = Option<HeaderValue>;
 pub type Account = u32;
 
 #[derive(Clone)]
@@ -17,12 +15,22 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(pool: &PoolHandle, settings: &LaneSettings) -> Result<Self> {
-        let tenants = pool.lane("tenants").config(settings.tenants.clone());
-        let accounts = pool.lane("accounts").config(settings.accounts.clone());
-        Ok(Self {
+    pub fn new(pool: &PoolHandle, settings: &Settings) -> Result<Self> {
+        let tenants = pool.lane("tenants").config(settings.lanes.tenants.clone());
+        let accounts = pool.lane("accounts").config(settings.lanes.accounts.clone());
+        let lanes = Self {
             tenants: tenants.build_keyed().context("[lanes.tenants] is invalid")?,
             accounts: accounts.build_keyed().context("[lanes.accounts] is invalid")?,
-        })
+        };
+        for (tenant, settings) in &settings.tenants {
+            lanes.configure_tenant(tenant, settings)?;
+        }
+        Ok(lanes)
+    }
+
+    pub fn configure_tenant(&self, tenant: &Tenant, settings: &TenantSettings) -> Result<()> {
+        self.tenants
+            .configure_key(tenant.clone(), |key| settings.write_to(key))
+            .with_context(|| format!("[tenants.{tenant}] is invalid"))
     }
 }

@@ -8,10 +8,12 @@
 mod database;
 mod lanes;
 mod ledger;
+mod reload;
 mod routes;
 mod settings;
 mod signals;
 mod telemetry;
+mod tenants;
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -21,10 +23,13 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use shiftwork::ThreadPool;
 use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 
 use database::Database;
 use lanes::Lanes;
 use ledger::Ledger;
+use reload::Reloader;
+use routes::App;
 
 /// How long requests get to finish, so that one stalled client cannot keep the process alive.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -35,7 +40,7 @@ struct Options {
     /// The port on 127.0.0.1; 0 picks a free one
     #[arg(long, default_value_t = 8080)]
     port: u16,
-    /// The settings of the pool and its lanes in TOML, read again on SIGHUP
+    /// The settings of the pool, its lanes and its tenants in TOML, read again on SIGHUP
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The SQLite file that keeps the accounts; without it, they last until the service stops
@@ -51,12 +56,12 @@ fn main() -> Result<()> {
     let settings = settings::read(options.config.as_deref())?;
     let pool = ThreadPool::builder()
         .name("db")
-        .config(settings.pool)
+        .config(settings.pool.clone())
         .publish_timings()
         .on_stuck(Duration::from_secs(5), |worker| eprintln!("stuck: {worker}"))
         .build()
         .context("the pool's settings are invalid")?;
-    let lanes = Lanes::new(&pool, &settings.lanes)?;
+    let lanes = Lanes::new(&pool, &settings)?;
     let directory = tempfile::tempdir().context("cannot make a directory for the database")?;
     let database =
         Database::create(lanes.tenants.clone(), directory.path().join("notes.db"), options.rows)
@@ -65,28 +70,30 @@ fn main() -> Result<()> {
     let ledger = Ledger::open(lanes.accounts.clone(), path.clone())
         .with_context(|| format!("cannot open the ledger {}", path.display()))?;
 
-    serve(options, &pool, lanes, database, ledger)?;
+    let app = App { pool: pool.handle(), tenants: lanes.tenants.clone(), database, ledger };
+    let reloader =
+        Reloader { path: options.config, pool: pool.handle(), lanes, in_force: settings };
+    runtime()?.block_on(serve(options.port, app, reloader))?;
     // The runtime is gone, which cancelled any search that outlasted the drain. Queued deposits are made.
     pool.close();
     Ok(())
 }
 
-// One thread is enough, since everything that blocks is on the pool.
-#[tokio::main(flavor = "current_thread")]
-async fn serve(
-    options: Options,
-    pool: &ThreadPool,
-    lanes: Lanes,
-    database: Database,
-    ledger: Ledger,
-) -> Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port))
-        .await
-        .with_context(|| format!("cannot listen on port {}", options.port))?;
-    let app = routes::router(pool.handle(), database, ledger, telemetry::install()?);
+/// One thread is enough, since everything that blocks is on the pool.
+fn runtime() -> Result<Runtime> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    // Workers' wake-ups go to the global queue. By default tokio takes one for every 31 other tasks,
+    // so during a flood of refusals everyone's finished answers would pile up there.
+    Ok(builder.enable_all().global_queue_interval(2).build()?)
+}
 
-    let handle = pool.handle();
-    signals::on_hangup(move || settings::reload(&handle, &lanes, options.config.as_deref()))?;
+async fn serve(port: u16, app: App, mut reloader: Reloader) -> Result<()> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .with_context(|| format!("cannot listen on port {port}"))?;
+    let app = routes::router(app, telemetry::install()?);
+
+    signals::on_hangup(move || reloader.reload())?;
     let (stop, stopping) = (signals::stop()?, signals::stop()?);
     let deadline = async {
         stopping.await;

@@ -7,32 +7,30 @@ use axum::routing::get;
 use axum::{Json, Router};
 use metrics_exporter_prometheus::PrometheusHandle;
 use serde::{Deserialize, Serialize};
-use shiftwork::{ErrorKind, PoolHandle, TaskError};
+use shiftwork::{ErrorKind, KeyStats, KeyedLane, PoolHandle, TaskError};
 
 use crate::database::Database;
 use crate::lanes::Account;
 use crate::ledger::Ledger;
+use crate::tenants::Tenant;
+
+const TENANTS_SHOWN: usize = 10;
 
 #[derive(Clone)]
-struct App {
-    pool: PoolHandle,
-    database: Database,
-    ledger: Ledger,
-    prometheus: PrometheusHandle,
+pub struct App {
+    pub pool: PoolHandle,
+    pub tenants: KeyedLane<Tenant>,
+    pub database: Database,
+    pub ledger: Ledger,
 }
 
-pub fn router(
-    pool: PoolHandle,
-    database: Database,
-    ledger: Ledger,
-    prometheus: PrometheusHandle,
-) -> Router {
+pub fn router(app: App, prometheus: PrometheusHandle) -> Router {
     Router::new()
         .route("/search", get(search))
         .route("/accounts/{account}/deposits", get(statement).post(deposit))
-        .route("/metrics", get(metrics))
+        .route("/metrics", get(|app| metrics(app, prometheus)))
         .route("/pool", get(dump))
-        .with_state(App { pool, database, ledger, prometheus })
+        .with_state(app)
 }
 
 #[derive(Deserialize)]
@@ -46,7 +44,7 @@ async fn search(
     headers: HeaderMap,
     Query(Search { q }): Query<Search>,
 ) -> Response {
-    respond("search", app.database.search(headers.get("x-tenant").cloned(), q).await)
+    respond("search", app.database.search(Tenant::of(&headers), q).await)
 }
 
 #[derive(Deserialize)]
@@ -83,16 +81,21 @@ fn respond(request: &str, outcome: anyhow::Result<impl Serialize>) -> Response {
     }
 }
 
-async fn metrics(State(app): State<App>) -> impl IntoResponse {
+async fn metrics(State(app): State<App>, prometheus: PrometheusHandle) -> impl IntoResponse {
     app.pool.publish_metrics();
     // Prometheus's lint keeps `_count` for histograms, but lets an untyped metric have OpenTelemetry's name.
-    let text = app
-        .prometheus
+    let text = prometheus
         .render()
         .replace("# TYPE executor_thread_count gauge", "# TYPE executor_thread_count untyped");
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text)
 }
 
-async fn dump(State(app): State<App>) -> String {
-    format!("{}\n", app.pool.dump())
+async fn dump(State(app): State<App>) -> impl IntoResponse {
+    let mut page = format!("{}\n\nbusiest tenants:\n", app.pool.dump());
+    for (tenant, stats) in app.tenants.busiest_keys(TENANTS_SHOWN) {
+        let KeyStats { active, queued, .. } = stats;
+        page += &format!("  {tenant}: {active} active, {queued} queued\n");
+    }
+    // A name may look like HTML, so a browser must not guess at the type.
+    ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], page)
 }

@@ -1,12 +1,13 @@
-//! The settings file: the pool's at the top, and a table for each lane.
+//! The settings file: the pool's at the top, a table for each lane, and one for any tenant.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use shiftwork::{Config, LaneConfig, PoolHandle, ThreadPool};
+use shiftwork::{Config, LaneConfig};
 
-use crate::lanes::Lanes;
+use crate::tenants::{Tenant, TenantSettings};
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -14,6 +15,8 @@ pub struct Settings {
     pub pool: Config,
     #[serde(default)]
     pub lanes: LaneSettings,
+    #[serde(default)]
+    pub tenants: BTreeMap<Tenant, TenantSettings>,
 }
 
 #[derive(Default, Deserialize)]
@@ -39,30 +42,4 @@ fn parse(text: &str) -> Result<Settings> {
         "`max_active_per_key` must be 1 in [lanes.accounts], to keep deposits in order"
     );
     Ok(settings)
-}
-
-/// Applies all of the file or none of it, and says which.
-pub fn reload(pool: &PoolHandle, lanes: &Lanes, path: Option<&Path>) {
-    let Some(path) = path else { return eprintln!("nothing to reload: started without --config") };
-    match read(Some(path)).and_then(|new| apply(pool, lanes, &new)) {
-        Ok(()) => eprintln!("reloaded {}", path.display()),
-        Err(error) => eprintln!("reload failed, settings unchanged: {error:#}"),
-    }
-}
-
-fn apply(pool: &PoolHandle, lanes: &Lanes, new: &Settings) -> Result<()> {
-    // Each `reconfigure` is a step of its own, so the whole is tried first on a pool that starts no thread.
-    let trial = ThreadPool::builder().config(new.pool.clone()).build()?;
-    Lanes::new(&trial, &new.lanes)?;
-
-    // Reserves fall first and rise last, so that they fit the pool at every step.
-    let lower = |config: &mut LaneConfig, new: &LaneConfig| {
-        config.reserved_threads = config.reserved_threads.min(new.reserved_threads);
-    };
-    lanes.tenants.reconfigure(|config| lower(config, &new.lanes.tenants))?;
-    lanes.accounts.reconfigure(|config| lower(config, &new.lanes.accounts))?;
-    pool.reconfigure(|config| config.clone_from(&new.pool))?;
-    lanes.tenants.reconfigure(|config| config.clone_from(&new.lanes.tenants))?;
-    lanes.accounts.reconfigure(|config| config.clone_from(&new.lanes.accounts))?;
-    Ok(())
 }

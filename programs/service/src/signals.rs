@@ -20,7 +20,7 @@ mod platform {
         })
     }
 
-    pub fn on_hangup(action: impl Fn() + Send + 'static) -> io::Result<()> {
+    pub fn on_hangup(mut action: impl FnMut() + Send + 'static) -> io::Result<()> {
         let mut hangup = signal(SignalKind::hangup())?;
         tokio::spawn(async move {
             while hangup.recv().await.is_some() {
@@ -42,7 +42,7 @@ mod platform {
         })
     }
 
-    pub fn on_hangup(_: impl Fn() + Send + 'static) -> io::Result<()> {
+    pub fn on_hangup(_: impl FnMut() + Send + 'static) -> io::Result<()> {
         Ok(())
     }
 }
