@@ -6,6 +6,7 @@ mod awaited;
 mod charts;
 #[allow(unsafe_code)]
 mod heap;
+mod hosts;
 mod java;
 mod machine;
 mod outcome;

@@ -16,6 +16,8 @@ use style::{LEGEND, PANEL, Panel};
 const HEADLINE: [&str; 4] =
     ["await-tiny-mt-64x2", "await-metadata-mt-64x2", "await-sqlite-mt-64x2", "await-hash-mt-64x2"];
 
+const FLOODS: [&str; 3] = ["tenants-flood-1", "tenants-flood-5", "tenants-flood-50"];
+
 /// Each chart over time, its rows, and the names of their two series.
 const TIMELINES: [(&str, &[&str], [&str; 2]); 2] = [
     ("adaptive", &["adaptive-mixed", "adaptive-service"], ["threads", "tasks a second"]),
@@ -35,9 +37,11 @@ pub fn draw(outcomes: &[Outcome], folder: &Path) -> Result<()> {
         })?;
     }
 
-    if let Some(outcome) = find("lanes-tenants") {
-        let size = (2 * PANEL.0 + 2 * LEGEND, 4 * PANEL.1 / 3);
-        page(folder, "lanes", size, |page| tenants::draw(page, outcome))?;
+    if let Some(shown) = find_all(&FLOODS) {
+        page(folder, "lanes", (2 * PANEL.0 + 2 * LEGEND, shown.len() as u32 * PANEL.1), |page| {
+            let strips = page.split_evenly((shown.len(), 1));
+            strips.iter().zip(shown).try_for_each(|(strip, outcome)| tenants::draw(strip, outcome))
+        })?;
     }
 
     for (name, rows, axes) in TIMELINES {

@@ -11,35 +11,13 @@ use crate::sequences::{
 };
 use crate::work::shares::{self, Load};
 use crate::work::tasks::tiny_task;
-use crate::work::{flood, keys, tenants};
+use crate::work::{flood, keys};
 
 pub fn rows() -> Vec<Row> {
     let (long, short) = (Duration::from_millis(20), Duration::from_micros(200));
     let shape = Shape::one_submitter(cores());
-    let slow = [
-        two_tenants(),
-        weights("long-short", long, short),
-        weights("short-long", short, long),
-        reserved(),
-    ];
+    let slow = [weights("long-short", long, short), weights("short-long", short, long), reserved()];
     [sequences(shape), limited(shape)].into_iter().chain(slow.map(|row| row.at_most(3))).collect()
-}
-
-fn two_tenants() -> Row {
-    row(
-        "lanes-tenants",
-        "A quiet tenant with 1 caller beside a noisy one with 100, in 10 ms tasks on 4 workers",
-        &["ms of wait, p99", "% refused", "ms/task"],
-        vec![
-            entrant("shiftwork, keyed lane", || tenants::in_lane(64)),
-            entrant("plain pool", || tenants::on_plain_pool(usize::MAX)),
-            entrant("plain pool, queue of 64", || tenants::on_plain_pool(64)),
-            entrant("tokio", tenants::on_tokio),
-            entrant("tokio, 2 permits each", || tenants::behind_semaphores(2)),
-            entrant("tokio, 3 permits each", || tenants::behind_semaphores(3)),
-            entrant("tokio, 4 permits each", || tenants::behind_semaphores(4)),
-        ],
-    )
 }
 
 fn weights(name: &str, light: Duration, heavy: Duration) -> Row {

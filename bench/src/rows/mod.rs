@@ -11,6 +11,7 @@ mod options;
 mod overload;
 mod pipelines;
 mod sizing;
+mod tenants;
 mod timers;
 
 use crate::row::Row;
@@ -24,6 +25,7 @@ pub fn all() -> Vec<Row> {
         economy::rows(),
         pipelines::rows(),
         timers::rows(),
+        tenants::rows(),
         lanes::rows(),
         graphs::rows(),
         sizing::rows(),

@@ -1,120 +1,133 @@
-//! A quiet tenant beside a noisy one. Each caller waits for one answer before it asks again.
+//! Quiet tenants beside floods, and a tenant alone. Each caller waits for one answer before it asks again.
 
-use std::rc::Rc;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use shiftwork::{ErrorKind, TaskError, ThreadPool};
-use tokio::sync::Semaphore;
-use tokio::task::{LocalSet, spawn_blocking, spawn_local};
-use tokio::time::sleep;
+use shiftwork::ErrorKind;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, sleep_until, timeout};
 
+use crate::hosts::{CAPACITY, Host, WORKERS};
 use crate::spread::{quantile, sorted};
 
-const WORKERS: usize = 4;
-const NOISY_CALLERS: usize = 100;
-const TASK: Duration = Duration::from_millis(10);
-/// For the threads to start and the backlog to form.
-const SETTLING: Duration = Duration::from_millis(50);
-const MEASURED: Duration = Duration::from_millis(900);
+/// Over all the flooders: about twice the places in the lane.
+const FLOODING_CALLERS: usize = 1_000;
+const RETRY_AFTER: Duration = Duration::from_millis(10);
+
+// A quiet tenant asks for 0.005 of a thread. An equal share among 60 tenants is 13 times that.
+const QUIET_TENANTS: usize = 10;
+const QUIET_TASK: Duration = Duration::from_millis(1);
+const MEAN_PAUSE: Duration = Duration::from_millis(200);
+/// A quiet caller gives up after this, which then counts as its wait.
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
-enum Tenant {
-    Noisy,
-    Quiet,
+pub struct Flood {
+    pub tenants: usize,
+    pub task: Duration,
+    /// For the backlogs to form and even out, before the quiet tenants come.
+    pub settling: Duration,
+    pub measured: Duration,
 }
 
-/// Returns when it started.
-type Task = Box<dyn FnOnce() -> Instant + Send>;
-
-struct Refused;
-
-fn answer(result: Result<Instant, TaskError>) -> Result<Instant, Refused> {
-    result.map_err(|error| {
-        assert_eq!(error.kind(), ErrorKind::Saturated);
-        Refused
-    })
+struct QuietCall {
+    wait: Duration,
+    failure: Option<ErrorKind>,
 }
 
-pub fn in_lane(capacity_per_tenant: usize) -> Vec<f64> {
-    let pool = ThreadPool::fixed(WORKERS);
-    let lane = pool.lane("tenants").queue_capacity_per_key(capacity_per_tenant);
-    let lane = lane.build_keyed().unwrap();
-    serve(async move |tenant, task| answer(lane.key(tenant as usize).try_run(task).await))
-}
-
-pub fn on_plain_pool(capacity: usize) -> Vec<f64> {
-    let pool = ThreadPool::builder().threads(WORKERS).queue_capacity(capacity).build().unwrap();
-    serve(async move |_, task| answer(pool.try_run(task).await))
-}
-
-pub fn on_tokio() -> Vec<f64> {
-    serve(async |_, task| Ok(spawn_blocking(task).await.unwrap()))
-}
-
-pub fn behind_semaphores(permits_per_tenant: usize) -> Vec<f64> {
-    let semaphores = [(); 2].map(|()| Semaphore::new(permits_per_tenant));
-    serve(async move |tenant, task| {
-        let _permit = semaphores[tenant as usize].acquire().await.unwrap();
-        Ok(spawn_blocking(task).await.unwrap())
-    })
-}
-
-/// The quiet tenant's p99 wait and share of calls refused, and the time for each task of either.
-fn serve(call: impl AsyncFn(Tenant, Task) -> Result<Instant, Refused> + 'static) -> Vec<f64> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_time().max_blocking_threads(WORKERS).build().unwrap();
+/// The quiet tenants' p99 wait and shares of calls refused and shed, and the time for each of the flood's tasks.
+pub fn beside(flood: Flood, host: Host) -> Vec<f64> {
     let starts = &*Box::leak(Box::new(Mutex::new(Vec::new())));
     let task = move || {
-        let start = Instant::now();
-        starts.lock().unwrap().push(start);
-        thread::sleep(TASK);
-        start
+        starts.lock().unwrap().push(Instant::now());
+        thread::sleep(flood.task);
     };
-    // A refused caller tries again, and its wait runs from its first try.
-    let request = Rc::new(async move |tenant| {
-        let (asked, mut refusals) = (Instant::now(), 0);
-        loop {
-            match call(tenant, Box::new(task)).await {
-                Ok(start) => return (start - asked, refusals),
-                Err(Refused) => refusals += 1,
-            }
-            sleep(TASK).await;
-        }
-    });
-
-    let begin = Instant::now() + SETTLING;
-    let end = begin + MEASURED;
-    let (mut waits, mut refused) = (Vec::new(), 0);
-    LocalSet::new().block_on(&runtime, async {
-        for request in std::iter::repeat_n(request.clone(), NOISY_CALLERS) {
-            spawn_local(async move {
-                while Instant::now() < end {
-                    request(Tenant::Noisy).await;
+    let calls = serve(host, async |host| {
+        for caller in 0..FLOODING_CALLERS {
+            let tenant = QUIET_TENANTS + caller % flood.tenants;
+            tokio::spawn(async move {
+                loop {
+                    if host.call(tenant, task).await.is_err() {
+                        sleep(RETRY_AFTER).await;
+                    }
                 }
             });
         }
-        sleep(SETTLING).await;
-        let mut random = fastrand::Rng::with_seed(1);
-        while Instant::now() < end {
-            let (wait, refusals) = request(Tenant::Quiet).await;
-            waits.push(wait.as_secs_f64() * 1e3);
-            refused += refusals;
-            // Or it would always ask just as a worker comes free.
-            sleep(TASK.mul_f64(random.f64())).await;
-        }
+        sleep(flood.settling).await;
+        let end = Instant::now() + flood.measured;
+        let quiet = (0..QUIET_TENANTS).map(|tenant| ask_quietly(host, tenant, end));
+        JoinSet::from_iter(quiet).join_all().await
     });
 
-    let mut starts = starts.lock().unwrap().clone();
-    starts.retain(|start| (begin..end).contains(start));
-    let refused = 100.0 * refused as f64 / (refused + waits.len()) as f64;
-    vec![quantile(&sorted(waits), 0.99), refused, millis_between(starts)]
+    let calls = Vec::from_iter(calls.into_iter().flatten());
+    let waits = sorted(calls.iter().map(|call| call.wait.as_secs_f64() * 1e3));
+    let failed =
+        |kind| percent(calls.iter().filter(|call| call.failure == Some(kind)).count(), calls.len());
+    let starts = starts.lock().unwrap();
+    let span = starts[starts.len() - 1] - starts[0];
+    // The last round of tasks has begun, but its time is not in the span.
+    let ended = starts.iter().filter(|&&start| start + flood.task / 2 < starts[0] + span).count();
+    vec![
+        quantile(&waits, 0.99),
+        failed(ErrorKind::Saturated),
+        failed(ErrorKind::Shed),
+        span.as_secs_f64() * 1e3 / ended as f64,
+    ]
 }
 
-/// The mean gap over whole rounds of the workers, which tend to start their tasks together.
-fn millis_between(mut starts: Vec<Instant>) -> f64 {
-    starts.sort();
-    let gaps = (starts.len() - 1) / WORKERS * WORKERS;
-    (starts[gaps] - starts[0]).as_secs_f64() * 1e3 / gaps as f64
+async fn ask_quietly(host: &'static Host, tenant: usize, end: Instant) -> Vec<QuietCall> {
+    // Or the tenants would ask together, and in step with the flood's tasks.
+    let mut random = fastrand::Rng::with_seed(tenant as u64);
+    let mut next = Instant::now() + MEAN_PAUSE.mul_f64(random.f64());
+    let mut calls = Vec::new();
+    while next < end {
+        sleep_until(next.into()).await;
+        let asked = Instant::now();
+        let answer = timeout(PATIENCE, host.call(tenant, || thread::sleep(QUIET_TASK))).await;
+        calls.push(match answer {
+            Ok(Ok(start)) => QuietCall { wait: start - asked, failure: None },
+            Ok(Err(kind)) => QuietCall { wait: asked.elapsed(), failure: Some(kind) },
+            Err(_) => QuietCall { wait: PATIENCE, failure: None },
+        });
+        next = Instant::now() + MEAN_PAUSE.mul_f64(0.5 + random.f64());
+    }
+    calls
+}
+
+/// One tenant makes a call for every thread and every place, and none ends.
+/// Gives the share of the threads that it does not get, and of the calls that are refused.
+pub fn alone(host: Host) -> Vec<f64> {
+    const CALLS: usize = WORKERS + CAPACITY;
+    static RUNNING: AtomicUsize = AtomicUsize::new(0);
+    static REFUSED: AtomicUsize = AtomicUsize::new(0);
+    let task = || {
+        RUNNING.fetch_add(1, Relaxed);
+        thread::sleep(Duration::MAX);
+    };
+    serve(host, async |host| {
+        for _ in 0..CALLS {
+            tokio::spawn(async move {
+                if host.call(0, task).await.is_err() {
+                    REFUSED.fetch_add(1, Relaxed);
+                }
+            });
+        }
+        sleep(Duration::from_millis(200)).await;
+    });
+    vec![percent(WORKERS - RUNNING.load(Relaxed), WORKERS), percent(REFUSED.load(Relaxed), CALLS)]
+}
+
+/// Waits for no task that is left: the sample's process is about to end.
+fn serve<T>(host: Host, callers: impl AsyncFnOnce(&'static Host) -> T) -> T {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_time().max_blocking_threads(WORKERS).build().unwrap();
+    let outcome = runtime.block_on(callers(Box::leak(Box::new(host))));
+    runtime.shutdown_background();
+    outcome
+}
+
+fn percent(part: usize, whole: usize) -> f64 {
+    100.0 * part as f64 / whole as f64
 }
