@@ -351,6 +351,10 @@ impl<F> Rejected<F> {
         Self { error, closure: Mutex::new(closure) }
     }
 
+    pub(crate) fn map<G>(self, convert: impl FnOnce(F) -> G) -> Rejected<G> {
+        Rejected::new(convert(unwrap(self.closure)), self.error)
+    }
+
     /// Why: `Saturated`, `ShutDown` or `SpawnFailed`.
     pub fn kind(&self) -> ErrorKind {
         self.error.kind()

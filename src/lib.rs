@@ -29,6 +29,7 @@
 //! | Run later, or repeatedly | [`schedule`](PoolHandle::schedule), [`fixed_rate`](PoolHandle::fixed_rate), [`fixed_delay`](PoolHandle::fixed_delay), [`repeat`](PoolHandle::repeat) |
 //! | Run a task after others | [`after`](PoolHandle::after), [`then_submit`](TaskHandle::then_submit), [`shared`](TaskHandle::shared) |
 //! | Share a pool fairly, or keep order for each key | [`lane`](PoolHandle::lane), [`Lane`], [`KeyedLane`] |
+//! | Give each task a connection, or other state | [`build_with`](LaneBuilder::build_with), [`ResourceLane`] |
 //! | Let a library run tasks | [`Executor`] |
 //! | Keep a connection on each thread | [`WorkerLocal`] |
 //! | Cancel | [`TaskHandle::cancel`], [`CancelToken`], [`interrupt`] |
@@ -104,7 +105,8 @@ pub use follow_up::{After, Inputs, SharedHandle};
 pub use policy::cadence::MissedRuns;
 pub use pool::{
     Builder, CloseTimeout, Executor, Idle, KeyedLane, Lane, LaneBuilder, Permit, PoolHandle,
-    Reserve, Run, TaskBuilder, Terminated, ThreadPool, WeakPoolHandle,
+    Reserve, ResourceLane, ResourceTaskBuilder, Run, TaskBuilder, Terminated, ThreadPool,
+    WeakPoolHandle,
 };
 pub use settings::{
     Config, ConfigError, ConfigErrorKind, ConfigWarning, Growth, KeyConfig, LaneConfig, Overflow,

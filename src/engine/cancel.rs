@@ -113,8 +113,17 @@ pub(super) fn accept_cancelled(state: &mut State, flow: FlowId, task: Task) {
     removal::abandon(state, flow, task, TaskError::revoked(), Dropper::Caller);
 }
 
-/// Counts an accepted task as not run for `reason`, and makes it the caller's.
-pub(super) fn into_job(state: &mut Locked<'_>, flow: FlowId, task: Task, reason: ErrorKind) -> Job {
+/// Counts an accepted task as not run for `reason`, and makes it the caller's. One that may need a resource is dropped instead.
+pub(super) fn into_job(
+    state: &mut Locked<'_>,
+    flow: FlowId,
+    task: Task,
+    reason: ErrorKind,
+) -> Option<Job> {
+    if state.lanes.lane(flow.lane).owns_resources() {
+        removal::abandon(state, flow, task, reason.into(), Dropper::Caller);
+        return None;
+    }
     state.count(flow, Count::Unrun(reason));
     let (name, priority) = (task.name().cloned(), task.class().priority);
     let custody = match task.cell() {
@@ -124,7 +133,7 @@ pub(super) fn into_job(state: &mut Locked<'_>, flow: FlowId, task: Task, reason:
         }
         None => Custody::Here(task),
     };
-    Job::new(custody, name, priority, reason, state.engine().shared())
+    Some(Job::new(custody, name, priority, reason, state.engine().shared()))
 }
 
 /// A `Job`'s task, unless it has been cancelled.

@@ -242,9 +242,17 @@ impl Engine {
         let Effects { unpark, key, others } = mem::take(&mut state.effects);
         drop(state);
         unpark.into_iter().for_each(|parker| parker.unpark());
-        first();
-        if !others.is_empty() {
-            self.perform(others, Performer::Anyone);
+        if others.is_empty() {
+            first();
+        } else {
+            let is_own_work = |effect: &Effect| {
+                effect.is_quick()
+                    || matches!(effect, Effect::Spawn(_)) && self.setup.spawner.is_none()
+            };
+            let (own_work, user_code) = others.into_iter().partition(is_own_work);
+            self.perform(own_work, Performer::Anyone);
+            first();
+            self.perform(user_code, Performer::Anyone);
         }
         if key.is_some() {
             self.id.call_back(|| drop(key));
@@ -265,6 +273,7 @@ impl Engine {
                     Effect::Abandon(task, error, Dropper::Helper) => {
                         self.delegate(|engine| engine.drop_unrun(task, error));
                     }
+                    Effect::Dispose(destructors) => self.delegate(|_| destructors()),
                     Effect::Spawn(id) if self.setup.spawner.is_none() => spawn = Some(id),
                     effect if performer == Performer::TimerThread => {
                         self.state.lock().lifecycle.begin_callback();
@@ -327,7 +336,7 @@ impl<'a> Locked<'a> {
         (!state.effects.is_empty()).then_some(state)
     }
 
-    /// Unlocks, wakes the searcher, calls `first`, and then does the other effects.
+    /// Unlocks, wakes and starts threads, and then calls `first` before any other user code.
     #[inline]
     pub(super) fn unlock_and(mut self, first: impl FnOnce()) {
         self.finish(first);

@@ -41,11 +41,7 @@ pub(super) fn help(engine: &Engine, task: &Header, on_deadlock: OnDeadlock) -> H
         }
         let flow = task.flow();
         if matches!(task.place(), Place::Queue | Place::Waiter) {
-            match state.lanes.leave_to_run(
-                flow,
-                state.running.lent_to(engine.id, flow),
-                task.whole(),
-            ) {
+            match state.leave_to_run(engine.id, flow, task.whole()) {
                 Leave::AwaitLane => {
                     return Help::Obstructed(Obstacle::Lane, state.lanes.lane_vacancy(flow.lane));
                 }

@@ -6,7 +6,9 @@ use super::core::{Engine, Locked};
 use crate::event::Event;
 use crate::settings::{ConfigError, LaneConfig, LaneKind};
 use crate::state::lanes::slot::Lent;
+use crate::state::lifecycle::RunState;
 use crate::state::moves::{admission, dispatch, removal};
+use crate::task::resources::AnyShelf;
 use crate::task::route::{FlowId, LaneId, LaneLink, Route};
 
 pub(crate) fn add(
@@ -25,6 +27,16 @@ pub(crate) fn add(
     let id = state.lanes.add(name, kind, config, &pool, &mut state.effects);
     state.set_thresholds();
     Ok(route_to(&mut locked, id))
+}
+
+/// Has the pool drop a new lane's resources, unless it is too late for that.
+pub(crate) fn keep_shelf(engine: &Engine, lane: LaneId, shelf: &Arc<impl AnyShelf + 'static>) {
+    let mut state = engine.lock();
+    if state.lifecycle.run_state() < RunState::Tidying {
+        return state.lanes.keep_shelf(lane, shelf.clone());
+    }
+    drop(state);
+    shelf.clear();
 }
 
 /// A route with no key, which keeps the lane.

@@ -122,7 +122,8 @@ fn wait_for_room(
 ) -> Result<(), Refused> {
     let engine = state.engine();
     if deadline == Time::NEVER && engine.id.tasks_depend_on_caller() {
-        if leave_to_run(&state, flow, Lent::Nothing, None) != Some(Leave::Granted) {
+        let leave = state.lanes.leave_to_run(flow, Lent::Nothing, None);
+        if leave != Leave::Granted || would_overtake(&state, flow, leave, None) {
             let error = room::refusal(&state.lanes, flow);
             return Err(admission::refuse(&mut state, flow, task, error));
         }
@@ -144,31 +145,30 @@ fn wait_for_room(
     ticket.news().map_or(Ok(()), Err)
 }
 
-/// `None` if the task would go before others in its sequence.
-fn leave_to_run(
+/// Whether a task that ran now would go before others in its sequence.
+fn would_overtake(
     state: &State,
     flow: FlowId,
-    lent: Lent,
+    leave: Leave,
     whole: Option<&Arc<Interrupt>>,
-) -> Option<Leave> {
+) -> bool {
     let lanes = &state.lanes;
-    let leave = lanes.leave_to_run(flow, lent, whole);
-    let is_behind = || match (leave, whole) {
-        (Leave::Never, _) => false,
-        (Leave::Ahead, Some(whole)) => lanes.first_part(flow, whole).is_some(),
-        _ => lanes.queued(flow) + lanes.line(flow).len() > 0,
-    };
-    (lanes.limit(flow) != 1 || !is_behind()).then_some(leave)
+    lanes.limit(flow) == 1
+        && match whole.filter(|_| leave == Leave::Ahead) {
+            Some(whole) => lanes.first_part(flow, whole).is_some(),
+            None => lanes.queued(flow) + lanes.line(flow).len() > 0,
+        }
 }
 
 /// Runs a task that `must_not_wait`, as soon as its lane allows.
 pub(super) fn run_part(mut state: Locked<'_>, flow: FlowId, task: Task, when_full: WhenFull) {
     let engine = state.engine();
-    let (lent, whole) =
-        (state.running.lent_to(engine.id, flow), task.header().and_then(Header::whole));
-    match leave_to_run(&state, flow, lent, whole) {
-        Some(Leave::Granted | Leave::Ahead) => run_in_place(state, flow, task),
-        Some(Leave::Never) => {
+    let whole = task.header().and_then(Header::whole);
+    match state.leave_to_run(engine.id, flow, whole) {
+        leave @ (Leave::Granted | Leave::Ahead) if !would_overtake(&state, flow, leave, whole) => {
+            run_in_place(state, flow, task)
+        }
+        Leave::Never => {
             state.count(flow, Count::Accepted);
             removal::abandon(
                 &mut state,
@@ -210,7 +210,8 @@ fn run_in_place(mut state: Locked<'_>, flow: FlowId, task: Task) {
 fn discard(mut state: Locked<'_>, flow: FlowId, (from, victim): (FlowId, Task)) {
     let engine = state.engine();
     state.count(flow, Count::Accepted);
-    let job = cancel::into_job(&mut state, from, victim, ErrorKind::Discarded);
-    drop(state);
-    engine.setup.hooks.discarded(engine.id, job);
+    if let Some(job) = cancel::into_job(&mut state, from, victim, ErrorKind::Discarded) {
+        drop(state);
+        engine.setup.hooks.discarded(engine.id, job);
+    }
 }

@@ -16,7 +16,7 @@ use crate::state::pool::State;
 use crate::state::running::Executant;
 use crate::state::stats::Count;
 use crate::state::timings::Times;
-use crate::task::cell::{AnyCell, Audience, Place};
+use crate::task::cell::{AnyCell, Audience, Header, Place};
 use crate::task::frame::{self, Frame, FrameId, Interrupt, Membership, Urgency};
 use crate::task::home::{self, Home};
 use crate::task::label::Name;
@@ -103,6 +103,10 @@ impl Execution {
 
     #[inline(always)]
     pub fn start(&mut self, state: &mut State, slot: Slot) {
+        // A waker or a destructor may have asked for it between tasks.
+        if self.interrupt.is_touched() {
+            self.renew_interrupt(state, Tokens::default());
+        }
         if self.executant.is_pools() {
             state.count(slot.flow, Count::Started);
             if let (Some(_), Some(since)) = (&state.timings, self.task.since()) {
@@ -244,7 +248,7 @@ pub(super) fn in_place(
         return removal::leave_to_canceller(&mut state, flow, task);
     }
     let slot = flow.map_or(Slot::NONE, |flow| {
-        let lent = state.running.lent_to(engine.id, flow);
+        let lent = state.lent_to(engine.id, flow, task.header().and_then(Header::whole));
         state.lanes.start(flow, Start::InPlace(lent))
     });
     let mut execution = Execution::open(&mut state, task, executant);

@@ -24,6 +24,10 @@ pub(crate) fn reconfigure(
         if reserved >= max {
             return Err(Fault::AllReserved { reserved, max }.into());
         }
+        let spares = state.lanes.ids().map(|lane| state.lanes.lane(lane).rules().spare);
+        if let Some(spare) = spares.max().filter(|&spare| spare >= max) {
+            return Err(Fault::AllSpare { spare, field: "max_threads", limit: max }.into());
+        }
 
         state.effects.emit(Notice::Reconfigured {
             core: edited.core_threads,

@@ -44,7 +44,7 @@ pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
                     Dropper::Caller,
                 );
             } else {
-                jobs.push(cancel::into_job(&mut locked, flow, task, ErrorKind::ShutDown));
+                jobs.extend(cancel::into_job(&mut locked, flow, task, ErrorKind::ShutDown));
             }
         }
     }

@@ -93,7 +93,9 @@ fn judge(state: &mut Locked<'_>, options: &mut Options, when_full: WhenFull) -> 
     let (engine, mut spawn_error) = (state.engine(), None);
     let mut flow = state.lanes.flow_for(options.route.as_ref());
     note_times(state, flow, options);
-    _ = removal::shed(state, flow.lane);
+    if removal::shed(state, flow.lane).is_some() {
+        admission::admit_waiters(state);
+    }
 
     let mut permit = when_full.grant();
     let applicant = if permit.is_some() { Applicant::Holder } else { Applicant::New };

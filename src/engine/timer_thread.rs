@@ -110,8 +110,12 @@ fn resize(state: &mut State, now: Time, cpu: &mut Option<CpuUse>) -> Option<bool
     let sizing = state.sizing.as_mut()?;
     let before = sizing.target();
     let pressed = sizing.sample(Reading { finished, busy, work_waits, cpu: cpu.take() }, now);
-    if sizing.target() != before {
+    let has_moved = sizing.target() != before;
+    // Max may have been kept above the target for busy keys' tasks that have ended since.
+    if has_moved || state.thresholds().max > before.saturating_add(state.lanes.set_apart()) {
         state.set_thresholds();
+    }
+    if has_moved {
         state.effects.emit(Notice::Retargeted { threads: state.thresholds().max });
     }
     Some(pressed)

@@ -56,6 +56,9 @@ fn work(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
             resolved.as_ref().is_some_and(Resolved::has_wakers) || state.effects.run_user_code();
         step =
             if has_user_code { Step::LookAgain } else { next_step(&mut state, id, &mut execution) };
+        if !has_user_code && state.lanes.needs_tidying() {
+            tidy_on_helper(&mut state);
+        }
         state.unlock_and(|| resolved.into_iter().for_each(Resolved::tell));
         match step {
             Step::Run => execution.run(engine),
@@ -66,6 +69,16 @@ fn work(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
             }
             Step::Exit => return,
         }
+    }
+}
+
+/// Tasks that were shed or had expired have left keys behind, and by now tasks depend on this worker.
+#[cold]
+fn tidy_on_helper(state: &mut State) {
+    reconcile::tidy(state);
+    let keys = state.effects.take_keys();
+    if !keys.is_empty() {
+        state.dispose(|| drop(keys));
     }
 }
 

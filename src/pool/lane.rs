@@ -9,7 +9,6 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::futures::Idle;
 use super::handle::PoolHandle;
 use super::submit::TaskBuilder;
 
@@ -18,18 +17,18 @@ use crate::settings::{LaneConfig, LaneKind};
 
 use crate::engine::core::Engine;
 use crate::engine::keys::{self, Sought};
-use crate::engine::{lanes, shutdown};
+use crate::engine::lanes;
 use crate::settings::KeyConfig;
-use crate::state::stats::{KeyStats, LaneStats};
+use crate::state::stats::KeyStats;
 
 use crate::task::route::{Key, Route};
 
 /// What the clones of a lane have in common.
 pub(super) struct Share {
-    pool: PoolHandle,
+    pub pool: PoolHandle,
     /// With no key.
-    route: Route,
-    name: String,
+    pub route: Route,
+    pub name: String,
 }
 
 impl Share {
@@ -45,13 +44,13 @@ impl Share {
 
     #[inline]
     #[track_caller]
-    fn task(&self, key: Option<Key>) -> TaskBuilder<'_> {
+    pub fn task(&self, key: Option<Key>) -> TaskBuilder<'_> {
         let mut builder = self.pool.task();
         builder.options.route = Some(Route { key, ..self.route.clone() });
         builder
     }
 
-    fn describe(&self, type_name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub fn describe(&self, type_name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct(type_name)
             .field("name", &self.name)
             .field("pool", &self.pool.name())
@@ -187,7 +186,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
     }
 }
 
-/// The calls that operate a lane of either kind.
+/// The calls that operate a lane of any kind.
 macro_rules! operations {
     () => {
         /// The lane's name.
@@ -196,24 +195,27 @@ macro_rules! operations {
         }
 
         /// The lane's gauges and counters.
-        pub fn stats(&self) -> LaneStats {
+        pub fn stats(&self) -> $crate::LaneStats {
             self.share.pool.engine.read(|state| state.lane_stats(self.share.route.lane))
         }
 
         /// The current settings.
-        pub fn config(&self) -> LaneConfig {
+        pub fn config(&self) -> $crate::LaneConfig {
             let lane = self.share.route.lane;
             self.share.pool.engine.read(|state| state.lanes.lane(lane).config().clone())
         }
 
-        /// Changes any number of settings in one step, as [`PoolHandle::reconfigure`] does.
+        /// Changes any number of settings in one step, as [`PoolHandle::reconfigure`](crate::PoolHandle::reconfigure) does.
         /// No task is dropped or interrupted, so a lower limit holds once enough tasks have ended.
         ///
         /// # Errors
         ///
         /// As [`LaneBuilder::build`](crate::LaneBuilder::build). Nothing changes then.
-        pub fn reconfigure(&self, edit: impl FnMut(&mut LaneConfig)) -> Result<(), ConfigError> {
-            lanes::reconfigure(&self.share.pool.engine, self.share.route.lane, edit)
+        pub fn reconfigure(
+            &self,
+            edit: impl FnMut(&mut $crate::LaneConfig),
+        ) -> Result<(), $crate::ConfigError> {
+            $crate::engine::lanes::reconfigure(&self.share.pool.engine, self.share.route.lane, edit)
         }
 
         /// Keeps the lane's queued tasks from starting. It still accepts tasks, and those that
@@ -221,28 +223,28 @@ macro_rules! operations {
         ///
         /// Pauses do not nest. A shutdown, or dropping the last clone, resumes the lane for good.
         pub fn pause(&self) {
-            lanes::pause(&self.share.pool.engine, self.share.route.lane);
+            $crate::engine::lanes::pause(&self.share.pool.engine, self.share.route.lane);
         }
 
         /// Ends a [`pause`](Self::pause).
         pub fn resume(&self) {
-            lanes::resume(&self.share.pool.engine, self.share.route.lane);
+            $crate::engine::lanes::resume(&self.share.pool.engine, self.share.route.lane);
         }
 
-        /// [Cancels](TaskHandle::cancel) the lane's queued and running tasks, with or without handles.
-        /// The lane stays open, and keeps its waiters, its permits and its timers that are not yet due.
+        /// [Cancels](crate::TaskHandle::cancel) the lane's queued and running tasks and its dependants, with or without handles.
+        /// The lane stays open, and keeps its waiters, permits and `on_result` calls, and its timers that are not yet due.
         pub fn cancel_all(&self) {
-            lanes::cancel_all(&self.share.pool.engine, self.share.route.lane);
+            $crate::engine::lanes::cancel_all(&self.share.pool.engine, self.share.route.lane);
         }
 
         /// Blocks until none of the lane's tasks is running or, unless it is paused, queued.
         ///
         /// # Panics
         ///
-        /// As [`PoolHandle::wait_idle`].
+        /// As [`PoolHandle::wait_idle`](crate::PoolHandle::wait_idle).
         #[track_caller]
         pub fn wait_idle(&self) {
-            shutdown::refuse_own_worker(&self.share.pool.engine);
+            $crate::engine::shutdown::refuse_own_worker(&self.share.pool.engine);
             self.wait_idle_timeout(Duration::MAX);
         }
 
@@ -255,18 +257,22 @@ macro_rules! operations {
         pub fn wait_idle_timeout(&self, timeout: Duration) -> bool {
             let (engine, id) = (&self.share.pool.engine, self.share.route.lane);
             assert!(
-                !lanes::is_inside(engine, id),
+                !$crate::engine::lanes::is_inside(engine, id),
                 "wait_idle was called inside one of the lane's own tasks, and would wait for itself"
             );
-            shutdown::wait_idle(engine, timeout, || lanes::watch_for_rest(engine, id))
+            $crate::engine::shutdown::wait_idle(engine, timeout, || {
+                $crate::engine::lanes::watch_for_rest(engine, id)
+            })
         }
 
         /// [`wait_idle`](Self::wait_idle) for async code. The wait begins on the first poll.
-        pub fn idle(&self) -> Idle {
-            Idle::new(self.share.pool.engine.clone(), Some(self.share.route.clone()))
+        pub fn idle(&self) -> $crate::Idle {
+            $crate::Idle::new(self.share.pool.engine.clone(), Some(self.share.route.clone()))
         }
     };
 }
+
+pub(super) use operations;
 
 impl Lane {
     operations!();

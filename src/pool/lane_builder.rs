@@ -5,9 +5,12 @@ use std::time::Duration;
 
 use super::handle::PoolHandle;
 use super::lane::{KeyedLane, Lane, Share};
+use super::resource_lane::ResourceLane;
+use crate::engine::lanes;
 use crate::settings::ConfigError;
 use crate::settings::Overflow;
 use crate::settings::{LaneConfig, LaneKind};
+use crate::task::resources::Shelf;
 
 impl PoolHandle {
     /// Sets up a *lane*: a share of this pool, with a queue and limits of its own, and no threads.
@@ -61,6 +64,25 @@ impl LaneBuilder<'_> {
         K: Hash + Eq + Clone + Send + Sync + 'static,
     {
         Share::new(self.pool, self.name, LaneKind::Keyed, self.config).map(KeyedLane::new)
+    }
+
+    /// Makes a lane that owns `resources`, such as connections, and gives each running task one to itself.
+    /// Its `max_active` is their number, unless it is set lower.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build); or if there are no resources, or fewer than `max_active`.
+    pub fn build_with<R: Send + 'static>(
+        mut self,
+        resources: impl IntoIterator<Item = R>,
+    ) -> Result<ResourceLane<R>, ConfigError> {
+        let resources = Vec::from_iter(resources);
+        self.config.max_active.get_or_insert(resources.len());
+        let share =
+            Share::new(self.pool, self.name, LaneKind::Owning(resources.len()), self.config)?;
+        let shelf = Shelf::new(resources);
+        lanes::keep_shelf(&self.pool.engine, share.route.lane, &shelf);
+        Ok(ResourceLane::new(share, shelf))
     }
 
     /// Replaces every setting. Later calls can adjust them.

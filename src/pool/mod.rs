@@ -14,6 +14,7 @@ mod lane_builder;
 pub(crate) mod manual_clock;
 mod owner;
 mod permit;
+mod resource_lane;
 
 pub use builder::Builder;
 pub use executor::Executor;
@@ -23,4 +24,5 @@ pub use lane::{KeyedLane, Lane};
 pub use lane_builder::LaneBuilder;
 pub use owner::{CloseTimeout, ThreadPool};
 pub use permit::{Permit, Reserve};
+pub use resource_lane::{ResourceLane, ResourceTaskBuilder};
 pub use submit::TaskBuilder;

@@ -14,7 +14,7 @@ use crate::task::handle::TaskHandle;
 use crate::task::label::{Kind, Label, Options};
 use crate::task::record::{Storable, Task};
 use crate::task::token::CancelToken;
-use crate::task::work::{Plain, Tracked};
+use crate::task::work::{Call, Plain, Tracked};
 use crate::time::clock;
 
 impl PoolHandle {
@@ -149,7 +149,7 @@ impl TaskBuilder<'_> {
     #[inline(always)]
     pub(super) fn execute_or<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
     where
-        F: FnOnce() + Send + 'static,
+        F: Call<()> + 'static,
     {
         if self.options.links.is_some() {
             return self.execute_linked(task, when_full);
@@ -162,7 +162,7 @@ impl TaskBuilder<'_> {
     #[cold]
     fn execute_linked<F>(mut self, task: F, when_full: WhenFull) -> Result<(), Rejected<F>>
     where
-        F: FnOnce() + Send + 'static,
+        F: Call<()> + 'static,
     {
         let work = Storable::new(Tracked::new(task, &self.options, Interest::Unwanted));
         submit::submit(&self.pool.engine, &mut self.options, work, when_full)
@@ -216,9 +216,13 @@ impl TaskBuilder<'_> {
     }
 
     #[inline]
-    fn submit_or<F, T>(mut self, task: F, when_full: WhenFull) -> Result<TaskHandle<T>, Rejected<F>>
+    pub(super) fn submit_or<F, T>(
+        mut self,
+        task: F,
+        when_full: WhenFull,
+    ) -> Result<TaskHandle<T>, Rejected<F>>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: Call<T> + 'static,
         T: Send + 'static,
     {
         let (engine, work) =

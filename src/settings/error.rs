@@ -19,6 +19,8 @@ pub(crate) enum Fault {
     ReserveAboveLimit { reserved: usize, limit: usize },
     AllReserved { reserved: usize, max: usize },
     AllSpare { spare: usize, field: &'static str, limit: usize },
+    NoResources,
+    LimitAboveResources { limit: usize, resources: usize },
 }
 
 /// Which rule the settings broke.
@@ -45,6 +47,10 @@ pub enum ConfigErrorKind {
     AllReserved,
     /// A lane's `spare_threads` is not below its `max_active` and the pool's `max_threads`.
     AllSpare,
+    /// `build_with` was given no resources.
+    NoResources,
+    /// A lane's `max_active` exceeds the number of its resources.
+    LimitAboveResources,
 }
 
 impl ConfigError {
@@ -61,6 +67,8 @@ impl ConfigError {
             Fault::ReserveAboveLimit { .. } => ConfigErrorKind::ReserveAboveLimit,
             Fault::AllReserved { .. } => ConfigErrorKind::AllReserved,
             Fault::AllSpare { .. } => ConfigErrorKind::AllSpare,
+            Fault::NoResources => ConfigErrorKind::NoResources,
+            Fault::LimitAboveResources { .. } => ConfigErrorKind::LimitAboveResources,
         }
     }
 }
@@ -113,6 +121,14 @@ impl fmt::Display for ConfigError {
                 f,
                 "spare_threads ({spare}) leaves busy keys none of {field} ({limit}): \
                  lower spare_threads or raise {field}"
+            ),
+            Fault::NoResources => f.write_str(
+                "the lane has no resources, so no task could run: give build_with at least one",
+            ),
+            Fault::LimitAboveResources { limit, resources } => write!(
+                f,
+                "max_active ({limit}) exceeds the lane's resources ({resources}), and each running \
+                 task needs one: lower max_active or leave it out"
             ),
             Fault::AllReserved { reserved, max } => write!(
                 f,

@@ -64,6 +64,15 @@ impl Default for LaneConfig {
 pub(crate) enum LaneKind {
     Plain,
     Keyed,
+    /// It owns so many resources.
+    Owning(usize),
+}
+
+impl LaneKind {
+    /// The most slots that such a lane can have.
+    pub fn most_slots(self) -> usize {
+        if let Self::Owning(resources) = self { resources } else { usize::MAX }
+    }
 }
 
 impl LaneConfig {
@@ -81,17 +90,22 @@ impl LaneConfig {
             self.queue_capacity_per_key.map(|_| "queue_capacity_per_key"),
             (self.spare_threads > 0).then_some("spare_threads"),
         ];
-        let needs_keys = per_key.into_iter().flatten().find(|_| kind == LaneKind::Plain);
+        let needs_keys = per_key.into_iter().flatten().find(|_| kind != LaneKind::Keyed);
         let spare = self.spare_threads;
         let all_spare =
             |field, limit| (spare >= limit).then_some(Fault::AllSpare { spare, field, limit });
+        let resources = kind.most_slots();
         let faults = [
+            (resources == 0).then_some(Fault::NoResources),
+            (self.max_active.filter(|&limit| limit > resources))
+                .map(|limit| Fault::LimitAboveResources { limit, resources }),
             (self.weight == 0).then_some(Fault::NoWeight),
             (self.max_active == Some(0)).then_some(Fault::NoSlots { field: "max_active" }),
             needs_keys.map(|field| Fault::NoKeys { field }),
             (self.max_active_per_key == Some(0))
                 .then_some(Fault::NoSlots { field: "max_active_per_key" }),
-            (self.max_active.filter(|&limit| reserved > limit))
+            Some(self.max_active.unwrap_or(resources))
+                .filter(|&limit| reserved > limit)
                 .map(|limit| Fault::ReserveAboveLimit { reserved, limit }),
             (total >= max).then_some(Fault::AllReserved { reserved: total, max }),
             self.max_active.and_then(|limit| all_spare("max_active", limit)),

@@ -32,8 +32,24 @@ pub(crate) enum Effect {
     DropKey(#[allow(dead_code, reason = "it is only dropped")] Key),
     /// A spawner may have made it.
     DropError(#[allow(dead_code, reason = "it is only dropped")] SpawnError),
+    /// Destructors, for a helper to run.
+    Dispose(Box<dyn FnOnce() + Send>),
     Emit(Notice),
     Terminate,
+}
+
+impl Effect {
+    /// Whether doing it runs no user code on this thread.
+    #[inline]
+    pub fn is_quick(&self) -> bool {
+        matches!(
+            self,
+            Self::Unpark(_)
+                | Self::Wake(_, Watchers::Threads)
+                | Self::Abandon(.., Dropper::Helper)
+                | Self::Dispose(_)
+        )
+    }
 }
 
 #[derive(Default)]
@@ -53,15 +69,16 @@ impl Effects {
     /// Whether doing them may run user code on this thread.
     #[inline]
     pub fn run_user_code(&self) -> bool {
-        let is_quick = |effect: &Effect| {
-            matches!(
-                effect,
-                Effect::Unpark(_)
-                    | Effect::Wake(_, Watchers::Threads)
-                    | Effect::Abandon(.., Dropper::Helper)
-            )
-        };
-        self.key.is_some() || !self.others.iter().all(is_quick)
+        self.key.is_some() || !self.others.iter().all(Effect::is_quick)
+    }
+
+    /// Takes out the effects that drop keys.
+    pub fn take_keys(&mut self) -> Vec<Effect> {
+        let (mut keys, others): (Vec<_>, _) =
+            self.others.drain(..).partition(|effect| matches!(effect, Effect::DropKey(_)));
+        self.others = others;
+        keys.extend(self.key.take().map(Effect::DropKey));
+        keys
     }
 
     pub fn push(&mut self, effect: Effect) {

@@ -1,10 +1,13 @@
 //! The parts of one pool, and the questions that take more than one part to answer.
 
+use std::sync::Arc;
+
 use super::dependants::Dependants;
-use super::effects::Effects;
+use super::effects::{Effect, Effects};
 use super::lanes::Lanes;
 use super::lanes::overdue::Watched;
 use super::lanes::room::Supply;
+use super::lanes::slot::{Leave, Lent};
 use super::lifecycle::Lifecycle;
 use super::offers::Offers;
 use super::running::Running;
@@ -15,9 +18,11 @@ use super::stuck::StuckWatch;
 use super::timers::{Alarm, Timers};
 use super::timings::Timings;
 use super::workers::Workers;
+use crate::context::role::PoolId;
 use crate::policy::growth::Thresholds;
 use crate::settings::{Config, Growth};
 use crate::sync;
+use crate::task::frame::Interrupt;
 use crate::task::route::{FlowId, LaneId};
 use crate::time::clock::{Clock, Now, Time};
 
@@ -105,14 +110,52 @@ impl State {
     pub fn set_thresholds(&mut self) {
         let target = self.sizing.as_ref().map_or(usize::MAX, |sizing| sizing.target());
         let max = target.saturating_add(self.lanes.set_apart()).min(self.config.max_threads);
-        self.thresholds = Thresholds::of(&self.config, max);
         self.lanes.set_max_threads(max);
+        // Busy keys keep their threads when the target falls, and the spare ones must outlast that.
+        let held = if max < self.config.max_threads {
+            self.lanes.loud_threads().saturating_add(self.lanes.set_apart())
+        } else {
+            0
+        };
+        self.thresholds = Thresholds::of(&self.config, max.max(held).min(self.config.max_threads));
         self.workers.allow_retry();
     }
 
     /// Whether most holds of the lock need the time, which is then best read before taking it.
     pub fn is_timed(&self) -> bool {
         self.timings.is_some() || self.lanes.has_rivals() || self.config.shed_delay.is_some()
+    }
+
+    /// Has a helper run destructors, so that they hold up no caller and no task.
+    pub fn dispose(&mut self, destructors: impl FnOnce() + Send + 'static) {
+        self.lifecycle.begin_callback();
+        self.effects.push(Effect::Dispose(Box::new(destructors)));
+    }
+
+    // Running in place
+
+    /// What this thread can lend to a task of `flow`. A slot that goes with a resource is lent only to parts, which need none.
+    pub fn lent_to(&self, pool: PoolId, flow: FlowId, whole: Option<&Arc<Interrupt>>) -> Lent {
+        if whole.is_none() && self.lanes.lane(flow.lane).owns_resources() {
+            Lent::Nothing
+        } else {
+            self.running.lent_to(pool, flow)
+        }
+    }
+
+    /// Whether this thread may run a task of `flow` that it waits for.
+    pub fn leave_to_run(
+        &self,
+        pool: PoolId,
+        flow: FlowId,
+        whole: Option<&Arc<Interrupt>>,
+    ) -> Leave {
+        match self.lent_to(pool, flow, whole) {
+            Lent::Nothing if self.running.slots_held(pool, flow) >= self.lanes.limit(flow) => {
+                Leave::Never
+            }
+            lent => self.lanes.leave_to_run(flow, lent, whole),
+        }
     }
 
     // Threads and tasks

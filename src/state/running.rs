@@ -210,6 +210,17 @@ impl Running {
         overrun
     }
 
+    /// How many of a flow's slots the tasks that this thread is inside have.
+    pub fn slots_held(&self, pool: PoolId, flow: FlowId) -> usize {
+        let mut held = 0;
+        frame::any(pool, |id| {
+            let task = &self.frames[id];
+            held += usize::from(task.flow() == Some(flow) && !task.slot.is_borrowed());
+            false
+        });
+        held
+    }
+
     /// What the tasks that this thread is inside can lend to one of `flow`.
     pub fn lent_to(&self, pool: PoolId, flow: FlowId) -> Lent {
         let mut lent = Lent::Nothing;

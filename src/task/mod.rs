@@ -13,6 +13,7 @@ pub(crate) mod links;
 mod obstacles;
 #[allow(unsafe_code)]
 pub(crate) mod record;
+pub(crate) mod resources;
 pub(crate) mod route;
 pub(crate) mod token;
 pub(crate) mod wave;

@@ -64,14 +64,14 @@ impl<F> Tracking for Plain<F> {
     }
 }
 
-impl<'a, F: FnOnce() + Send + 'a> Work<'a> for Plain<F> {
+impl<'a, F: Call<()> + 'a> Work<'a> for Plain<F> {
     fn cell(&self) -> Option<Arc<dyn AnyCell + 'a>> {
         None
     }
 
     #[inline(always)]
     fn run(self, ran: &mut Ran<'a>, _: impl FnOnce() -> Option<Name>) {
-        if let Err(payload) = catch(self.0) {
+        if let Err(payload) = catch(|| self.0.call()) {
             (ran.ending, ran.payload) = (Ending::Panicked, Some(payload));
         }
     }
@@ -81,7 +81,7 @@ impl<'a, F: FnOnce() + Send + 'a> Work<'a> for Plain<F> {
     }
 }
 
-/// A closure; or a dependant or periodic run, which must also hear when it will not happen.
+/// A closure, with or without a resource; or a dependant or periodic run, which must also hear when it will not happen.
 pub(crate) trait Call<T>: Send + Sized {
     fn call(self) -> T;
 

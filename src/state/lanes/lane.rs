@@ -18,6 +18,7 @@ use crate::policy::shedding::Shedder;
 use crate::queue::Watchlist;
 use crate::settings::{Config, KeyConfig, LaneConfig, LaneKind};
 use crate::state::stats::{Counters, LaneStats};
+use crate::task::resources::AnyShelf;
 use crate::task::route::Key;
 use crate::time::clock::Time;
 
@@ -78,6 +79,8 @@ pub(crate) struct Lane {
     /// How many ways there are to submit to it.
     pub(super) links: usize,
     pub(super) shedder: Shedder,
+    /// Its resources, until they are to be dropped.
+    pub(super) shelf: Option<Arc<dyn AnyShelf>>,
     rotations: [Rotation; 3],
     /// The flows by their queues' lengths, once `DiscardOldest` has asked.
     lengths: Option<BTreeSet<(usize, u32)>>,
@@ -87,7 +90,7 @@ pub(crate) struct Lane {
 impl Lane {
     pub(super) fn new(identity: Identity, config: LaneConfig, pool: &Config) -> Self {
         let mut flows = Shares::default();
-        if identity.kind == LaneKind::Plain {
+        if identity.kind != LaneKind::Keyed {
             flows.insert(1, 0.0, Member::new(Flow::default()));
         }
         Self {
@@ -112,6 +115,7 @@ impl Lane {
             at_rest: None,
             links: 0,
             shedder: Shedder::default(),
+            shelf: None,
             rotations: Default::default(),
             lengths: None,
             config,
@@ -136,6 +140,11 @@ impl Lane {
     #[inline]
     pub(super) fn is_keyed(&self) -> bool {
         self.identity.kind == LaneKind::Keyed
+    }
+
+    #[inline]
+    pub fn owns_resources(&self) -> bool {
+        matches!(self.identity.kind, LaneKind::Owning(_))
     }
 
     /// Each of its flows must then be configured and filed again.
@@ -239,7 +248,7 @@ impl Lane {
     #[inline]
     pub(super) fn next(&mut self, now: Time) -> Option<u32> {
         match self.identity.kind {
-            LaneKind::Plain => Some(0),
+            LaneKind::Plain | LaneKind::Owning(_) => Some(0),
             LaneKind::Keyed if self.loud_allowance() == 0 => self.rotations[FOR_SPARE].first(),
             LaneKind::Keyed => self.flows.next(now),
         }

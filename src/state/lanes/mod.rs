@@ -37,6 +37,7 @@ use crate::task::cell::{AnyCell, Header};
 use crate::task::frame::Interrupt;
 use crate::task::label::Label;
 use crate::task::record::{Draft, Record, Storable, Task};
+use crate::task::resources::AnyShelf;
 use crate::task::route::{FlowId, Key, LaneId, Route};
 use crate::task::work::Tracking;
 use crate::time::clock::Time;
@@ -125,6 +126,12 @@ impl Lanes {
 
     pub fn reserved(&self) -> usize {
         self.reserved
+    }
+
+    /// The threads that keys which are not quiet hold, in lanes that keep some spare.
+    pub fn loud_threads(&self) -> usize {
+        let loud = self.table.iter().map(|(_, lane)| lane.strain_sum.loud_threads);
+        if self.spare == 0 { 0 } else { loud.sum() }
     }
 
     /// The threads that are reserved or spare.
@@ -393,8 +400,10 @@ impl Lanes {
         !self.emptied.is_empty()
     }
 
-    /// Removes the flows and lanes that have no use.
-    pub fn tidy(&mut self, effects: &mut Effects) {
+    /// Removes the flows and lanes that have no use, and gives the resources of those lanes.
+    #[must_use]
+    pub fn tidy(&mut self, effects: &mut Effects) -> Vec<Arc<dyn AnyShelf>> {
+        let mut shelves = Vec::new();
         while let Some(id) = self.emptied.pop() {
             let Some(lane) = self.table.get_mut(id.lane) else { continue };
             let may_go = lane.is_keyed() || lane.links == 0;
@@ -411,11 +420,25 @@ impl Lanes {
             if lane.flows.len() == 0 {
                 lane.ages.clear();
                 if lane.links == 0 {
+                    shelves.extend(lane.shelf.take());
                     self.remove(id.lane, effects);
                 }
             }
         }
         self.emptied.shrink_to(16);
+        shelves
+    }
+
+    pub fn keep_shelf(&mut self, lane: LaneId, shelf: Arc<dyn AnyShelf>) {
+        self.table[lane].shelf = Some(shelf);
+    }
+
+    /// Gives the resources of every lane. No task can start any more.
+    pub fn take_shelves(&mut self) -> Vec<Arc<dyn AnyShelf>> {
+        Vec::from_iter(self.ids())
+            .into_iter()
+            .filter_map(|id| self.table[id].shelf.take())
+            .collect()
     }
 
     fn remove(&mut self, id: LaneId, effects: &mut Effects) {

@@ -47,7 +47,7 @@ impl Rules {
         let is_rationed = kind == LaneKind::Keyed && !sets_both && capacity != usize::MAX;
         Self {
             capacity,
-            max_active: lane.max_active.unwrap_or(usize::MAX),
+            max_active: lane.max_active.unwrap_or(kind.most_slots()),
             reserved: lane.reserved_threads,
             spare: lane.spare_threads,
             is_paused: false,

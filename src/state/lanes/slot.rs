@@ -48,6 +48,10 @@ impl Slot {
         of_lane: Stint::Uncounted,
         of_key: Stint::Uncounted,
     };
+
+    pub fn is_borrowed(&self) -> bool {
+        self.start.lent() == Lent::LaneAndKey
+    }
 }
 
 /// Whether a thread may run one of a flow's tasks in place.

@@ -1,11 +1,14 @@
 //! Bringing the parts back into step, at every unlock.
 
+use std::sync::Arc;
+
 use super::{admission, dispatch};
 use crate::settings::WakeOrder;
 use crate::state::effects::Effect;
 use crate::state::lanes::room;
 use crate::state::pool::State;
 use crate::state::workers::{Phase, Purpose};
+use crate::task::resources::AnyShelf;
 use crate::time::clock::Time;
 
 #[inline]
@@ -33,10 +36,16 @@ pub(crate) fn reconcile(state: &mut State) {
 #[inline(never)]
 pub(crate) fn tidy(state: &mut State) {
     let set_apart = state.lanes.set_apart();
-    state.lanes.tidy(&mut state.effects);
+    let shelves = state.lanes.tidy(&mut state.effects);
+    clear(state, shelves);
     if state.lanes.set_apart() != set_apart {
         state.set_thresholds();
     }
+}
+
+#[inline]
+fn clear(state: &mut State, shelves: Vec<Arc<dyn AnyShelf>>) {
+    shelves.into_iter().for_each(|shelf| state.dispose(move || shelf.clear()));
 }
 
 #[inline(never)]
@@ -71,6 +80,8 @@ fn fit_threads(state: &mut State) {
         state.effects.push(Effect::Spawn(state.workers.reserve(Purpose::Spare)));
     }
     if state.is_deserted() && !state.alarm.is_alive() {
+        let shelves = state.lanes.take_shelves();
+        clear(state, shelves);
         state.lifecycle.try_terminate(&mut state.effects);
     }
 }

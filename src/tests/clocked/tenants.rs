@@ -305,7 +305,6 @@ watched!(
         call_beside_a_flood(Growth::QueueFirst);
     }
 
-    #[ignore = "fails: a target that falls below the threads that busy keys hold takes the spare one"]
     fn a_spare_thread_outlasts_the_changes_of_an_adaptive_pools_target() {
         call_beside_a_flood(Growth::Adaptive);
     }
@@ -405,9 +404,10 @@ watched!(
         finish(pool);
     }
 
-    fn busy_keys_keep_one_thread_when_the_pools_max_falls_to_the_spare_threads() {
+    fn the_pools_max_cannot_fall_to_the_spare_threads() {
         let (pool, clock, lane) = spare_lane(Growth::ThreadsFirst, 3);
-        pool.reconfigure(|config| config.max_threads = 2).unwrap();
+        let refused = pool.reconfigure(|config| config.max_threads = 3).unwrap_err();
+        assert_eq!(refused.kind(), crate::ConfigErrorKind::AllSpare);
         flood(lane.key(0), 20, MINUTE);
         assert_eq!(active(&lane, 0, &clock), 1);
         finish(pool);
