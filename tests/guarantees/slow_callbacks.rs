@@ -31,6 +31,31 @@ watched!(
         }
     }
 
+    fn a_blocked_waker_does_not_delay_the_thread_that_the_next_task_needs() {
+        let pool =
+            ThreadPool::builder().core_threads(1).max_threads(2).queue_capacity(8).build().unwrap();
+        let lane = pool.lane("flush").reserved_threads(1).max_active(1).build().unwrap();
+        let (first, waking) = (Gate::new(), Gate::new());
+        let mut awaited = lane.run(first.task());
+        assert!(poll_with(&mut awaited, &waker(waking.task())).is_pending());
+        let next = lane.submit(|| ()).unwrap();
+        first.open();
+        waking.await_arrivals(1);
+        next.join().unwrap();
+    }
+
+    fn a_token_that_a_waker_asks_for_is_not_the_next_tasks() {
+        let (pool, first, second) = (ThreadPool::fixed(1), Gate::new(), Gate::new());
+        let (mut awaited, tokens) = (first.hold(&pool), Log::new());
+        let log = tokens.clone();
+        assert!(
+            poll_with(&mut awaited, &waker(move || log.push(CancelToken::current()))).is_pending()
+        );
+        first.open();
+        second.hold(&pool).cancel();
+        assert!(!tokens.events()[0].is_cancelled());
+    }
+
     fn a_waker_may_join_the_next_task() {
         let (pool, gate) = blocked(ThreadPool::builder().threads(1));
         let (mut first, log) = (pool.submit(|| 1).unwrap(), Log::new());

@@ -11,6 +11,7 @@ mod lanes;
 mod ledger;
 mod pipelines;
 mod private_lanes;
+mod resources;
 mod round;
 mod settings;
 mod soak;
@@ -62,6 +63,12 @@ fn random_calls_keep_every_guarantee() {
     for seed in (0..1_000).take_while(in_time) {
         seeded(chosen.unwrap_or(seed), round::run);
     }
+}
+
+#[test]
+fn no_fate_of_a_task_loses_or_duplicates_a_resource() {
+    let _turn = take_turn();
+    (0..100).for_each(|seed| seeded(variable("STRESS_SEED").unwrap_or(seed), resources::round));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Whether there is room. Every rule on room is here.
+//! Whether there is room for a call. `Lane::next_to_admit` asks the same for waiters.
 //!
 //! A queued task or a permit holds one unit. A unit is a *place* in the queue, within the capacity
 //! of both its lane and its key. Beyond those it is a *claim* on a thread that could start it now.

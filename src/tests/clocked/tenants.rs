@@ -300,6 +300,46 @@ watched!(
 
 // G46
 watched!(
+    fn a_place_that_a_newcomer_frees_by_shedding_goes_to_another_keys_waiter() {
+        let (pool, clock) = fixed(1);
+        let lane = pool.lane("tenants").queue_capacity(1).shed_delay(5 * MS).build_keyed().unwrap();
+        flood(pool.task(), 1, HOUR);
+        clock.advance(Duration::ZERO);
+        flood(lane.key(0), 1, MS);
+        let mut waiter = lane.key(1).reserve();
+        assert!(poll(&mut waiter).is_pending());
+        clock.advance(SECOND);
+        assert_eq!(failure(lane.key(2).try_submit(|| ())), Saturated);
+        assert!(poll(&mut waiter).is_ready());
+        finish(pool);
+    }
+
+    fn a_shed_keys_slow_destructor_holds_up_no_task() {
+        #[derive(Clone)]
+        struct Slow(u8, Option<std::sync::Arc<dyn Send + Sync>>);
+        impl PartialEq for Slow {
+            fn eq(&self, other: &Self) -> bool {
+                (self.0, self.1.is_some()) == (other.0, other.1.is_some())
+            }
+        }
+        impl Eq for Slow {}
+        impl std::hash::Hash for Slow {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                self.0.hash(state);
+            }
+        }
+        let ((pool, clock), closing) = (fixed(1), Gate::new());
+        let lane = pool.lane("tenants").shed_delay(5 * MS).build_keyed().unwrap();
+        flood(pool.task(), 1, SECOND);
+        clock.advance(Duration::ZERO);
+        flood(lane.key(Slow(0, Some(std::sync::Arc::new(on_drop(closing.task()))))), 1, MS);
+        clock.advance(SECOND);
+        assert_eq!((lane.stats().shed, closing.arrived()), (1, 1));
+        let next = probe(pool.task(), &clock, Duration::ZERO);
+        clock.advance(Duration::ZERO);
+        assert_eq!(outcome(next), Ok(Duration::ZERO));
+    }
+
     fn a_spare_thread_starts_every_quiet_call_at_once() {
         call_beside_a_flood(Growth::ThreadsFirst);
         call_beside_a_flood(Growth::QueueFirst);

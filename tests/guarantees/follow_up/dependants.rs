@@ -168,13 +168,13 @@ watched!(
         assert_eq!(origin(&dropped.join().unwrap_err()).kind(), Discarded);
     }
 
-    fn a_dependant_in_a_lane_obeys_it_and_then_submit_leaves_it() {
+    fn a_dependant_in_a_lane_obeys_it_and_after_on_the_pool_leaves_it() {
         let pool = ThreadPool::fixed(2);
         let lane = pool.lane("paused").max_active(1).build().unwrap();
         let first = lane.submit(|| 1).unwrap();
         lane.wait_idle();
         lane.pause();
-        let outside = first.then_submit(|it| it + 1);
+        let outside = pool.after(first).submit(|it| it + 1);
         let inside = lane.task().after(outside).submit(|it| it + 1);
         pool.wait_idle();
         assert_eq!(
@@ -191,7 +191,6 @@ watched!(
         let note = log.task("dependant");
         let dependant = lane.key(1).after(gate.hold(&pool)).submit(move |()| note());
         lane.key(1).submit(log.task("later")).unwrap().join().unwrap();
-        lane.cancel_all();
         lane.pause();
         drop(lane);
         gate.open();

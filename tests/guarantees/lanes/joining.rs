@@ -57,18 +57,18 @@ watched!(
         assert_eq!((outcomes, lane.stats().cancelled), ([Err(WouldDeadlock), Ok(())], 1));
     }
 
-    fn scopes_maps_and_batches_report_a_deadlock_too() {
+    fn scopes_maps_and_batches_run_in_their_own_sequence() {
         for capacity in [0, 9] {
             let pool = bounded(2, capacity).build().unwrap();
             let lane = sequence(&pool);
             let inner = lane.clone();
-            let kinds = on(lane.task(), move || {
-                let scoped = inner.task().scope(|scope| drop(scope.submit(|| ())));
+            let results = on(lane.task(), move || {
+                let scoped = inner.task().scope(|scope| scope.submit(|| 1).join().unwrap());
                 let mapped = inner.task().map([1], |item| item).next().unwrap();
                 let invoked = inner.task().invoke_all([|| 1]).remove(0);
-                [failure(scoped), failure(mapped), failure(invoked)]
+                [scoped, mapped, invoked].map(Result::unwrap)
             });
-            assert_eq!(kinds, [WouldDeadlock; 3]);
+            assert_eq!(results, [1; 3]);
             assert_balanced(pool.stats());
         }
     }

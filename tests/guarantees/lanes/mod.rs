@@ -1,4 +1,4 @@
-//! G29 to G35. Shares and shedding need a clock, and are tested in `src/tests/clocked`.
+//! G29 to G35, G43 and G51. Shares and shedding need a clock, and are tested in `src/tests/clocked`.
 
 mod backlogs;
 mod calls;
@@ -6,6 +6,7 @@ mod joining;
 mod limits;
 mod pausing;
 mod reserves;
+mod resources;
 mod room;
 mod tenants;
 

@@ -116,15 +116,15 @@ watched!(
         assert_eq!(log.events(), ["queued", "scoped", "body"]);
     }
 
-    fn a_scope_in_its_own_full_sequence_reports_the_deadlock() {
+    fn a_scope_in_its_own_full_sequence_runs_ahead_of_the_queue() {
         let pool = ThreadPool::single();
         let lane = limited(&pool, 1, Overflow::Block);
         let own = lane.clone();
-        let kind = lane.submit(move || {
-            own.execute(|| ()).unwrap();
-            own.task().scope(|scope| failure(scope.submit(|| ()).join()))
+        let is_ahead = lane.submit(move || {
+            let queued = own.submit(|| ()).unwrap();
+            own.scope(|scope| scope.submit(|| !queued.is_finished()).join().unwrap())
         });
-        assert_eq!(kind.unwrap().join().unwrap().unwrap(), WouldDeadlock);
+        assert!(is_ahead.unwrap().join().unwrap().unwrap());
     }
 
     fn under_queue_first_a_resumed_lane_starts_a_thread_if_somebody_waits_for_its_room() {

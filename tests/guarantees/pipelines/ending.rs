@@ -48,16 +48,26 @@ watched!(
         assert_eq!(panics.len(), 0);
     }
 
-    fn an_error_does_not_wait_for_its_turn() {
-        let pool = ThreadPool::fixed(2);
-        let stages = pool.pipeline(0..2).parallel(|number| {
-            if number == 1 {
-                return Err(Fault::Item(1));
+    fn an_error_interrupts_later_items_while_an_earlier_one_goes_on() {
+        let (pool, later, written) = (ThreadPool::fixed(3), Counter::default(), Log::new());
+        let stages = pool.pipeline(0..3).parallel(|number| {
+            match number {
+                0 => later.await_count(2),
+                1 => {
+                    later.await_count(1);
+                    return Err(Fault::Item(1));
+                }
+                _ => _ = (later.add(), await_interrupt(), later.add()),
             }
-            await_interrupt();
-            Ok(())
+            Ok((number, interrupt::requested()))
         });
-        let outcome = stages.in_order(|()| unreachable!("a call after the failure")).run();
+        let outcome = stages
+            .in_order(|item| {
+                written.push(item);
+                Ok(())
+            })
+            .run();
+        assert_eq!(written.events(), [(0, false)]);
         assert_eq!(outcome, Err(Fault::Item(1)));
     }
 
@@ -154,14 +164,14 @@ watched!(
         let stages = pool.pipeline(input).parallel(|number| {
             calls.add();
             read.await_count(3);
-            if number == 1 {
+            if number == 0 {
                 calls.await_count(2);
-                return Err(Fault::Item(1));
+                return Err(Fault::Item(0));
             }
             await_interrupt();
             Ok(_ = interrupted.add())
         });
-        assert_eq!(stages.run(), Err(Fault::Item(1)));
+        assert_eq!(stages.run(), Err(Fault::Item(0)));
         assert_eq!((read.get(), calls.get()), (3, 2));
     }
 

@@ -105,14 +105,14 @@ watched!(
         assert_eq!(stages.run(), Err(Fault::Item(0)));
     }
 
-    fn a_task_lends_its_slot_unless_that_is_the_only_one() {
+    fn a_task_lends_its_slot_even_if_that_is_the_only_one() {
         let pool = ThreadPool::fixed(2);
         let [one, two] = [1, 2].map(|limit| pool.lane("lane").max_active(limit).build().unwrap());
         let from_within = |lane: &Lane| {
             let inner = || pass_through(lane.task(), 300);
             lane.task().scope(|scope| scope.submit(inner).join().unwrap()).unwrap()
         };
-        assert_eq!(failure(from_within(&one)), WouldDeadlock);
+        from_within(&one).unwrap();
         let gate = Gate::new();
         two.execute(gate.task()).unwrap();
         gate.await_arrivals(1);
