@@ -36,7 +36,7 @@ impl<'pool> TaskBuilder<'pool> {
     }
 }
 
-/// A dependant's inputs and options. From [`PoolHandle::after`].
+/// A dependant's inputs and options. From [`TaskBuilder::after`].
 #[must_use = "nothing follows the inputs until `submit`"]
 pub struct After<'pool, I> {
     builder: TaskBuilder<'pool>,
@@ -64,7 +64,7 @@ impl<I> fmt::Debug for After<'_, I> {
 }
 
 impl<T: 'static> TaskHandle<T> {
-    /// Runs `task` on this one's value: [`after`](PoolHandle::after), with this one's lane, key, priority and token.
+    /// Runs `task` on this one's value: [`after`](TaskBuilder::after), with this one's lane, key, priority and token.
     /// If that lane has gone, it runs in the pool's own. To leave the lane, use `after`.
     ///
     /// If this one fails, `task` resolves unrun as [`InputFailed`](crate::ErrorKind::InputFailed).

@@ -170,7 +170,7 @@ impl<T, E> Drop for Race<T, E> {
     }
 }
 
-/// How one closure given to [`PoolHandle::invoke_any`] failed.
+/// How one closure given to [`TaskBuilder::invoke_any`] failed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum InvokeFailure<E> {
@@ -198,7 +198,7 @@ impl<E: fmt::Display + fmt::Debug> Error for InvokeFailure<E> {
     }
 }
 
-/// [`PoolHandle::invoke_any`] found no success.
+/// [`TaskBuilder::invoke_any`] found no success.
 #[derive(Debug)]
 pub struct InvokeAnyError<E> {
     cause: Cause,

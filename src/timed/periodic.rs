@@ -104,9 +104,9 @@ impl<'pool> TaskBuilder<'pool> {
     }
 }
 
-/// A periodic series' options. Start from [`PoolHandle::fixed_rate`] or [`PoolHandle::fixed_delay`].
+/// A periodic series' options. Start from [`TaskBuilder::fixed_rate`] or [`TaskBuilder::fixed_delay`].
 ///
-/// Runs never overlap. Each is a [scheduled](PoolHandle::schedule) task, with its own hooks and counts.
+/// Runs never overlap. Each is a [scheduled](TaskBuilder::schedule) task, with its own hooks and counts.
 /// Runs wait for a worker like any task, so a heartbeat needs a pool of its own, or a lane with a
 /// [reserved thread](crate::LaneBuilder::reserved_threads).
 ///
@@ -244,7 +244,7 @@ impl PeriodicHandle {
     }
 
     /// Changes the period or gap. The run that waits moves to one new period after the last, or
-    /// after the start; if that has passed, to now. It does nothing to a [`repeat`](PoolHandle::repeat).
+    /// after the start; if that has passed, to now. It does nothing to a [`repeat`](TaskBuilder::repeat).
     ///
     /// # Panics
     ///

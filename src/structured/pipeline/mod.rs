@@ -54,7 +54,7 @@ impl<'pool> TaskBuilder<'pool> {
     }
 }
 
-/// A pipeline that has no stage yet. From [`PoolHandle::pipeline`].
+/// A pipeline that has no stage yet. From [`TaskBuilder::pipeline`].
 #[must_use = "a pipeline does nothing until `run`"]
 pub struct Pipeline<'a, I: Iterator> {
     source: Source<'a, I>,

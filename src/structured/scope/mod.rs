@@ -84,7 +84,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         ScopedTaskBuilder { scope: self, inner: TaskBuilder { pool: &self.pool, options } }
     }
 
-    /// As [`PoolHandle::map`], but the items, the function and the results may borrow.
+    /// As [`TaskBuilder::map`], but the items, the function and the results may borrow.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
