@@ -4,6 +4,7 @@ mod archive;
 mod arguments;
 mod awaited;
 mod charts;
+mod connections;
 #[allow(unsafe_code)]
 mod heap;
 mod hosts;

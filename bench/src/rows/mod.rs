@@ -11,6 +11,7 @@ mod options;
 mod overload;
 mod pipelines;
 mod sizing;
+mod sqlite;
 mod tenants;
 mod timers;
 
@@ -19,6 +20,7 @@ use crate::row::Row;
 pub fn all() -> Vec<Row> {
     let topics = [
         awaits::rows(),
+        sqlite::rows(),
         capture::rows(),
         options::rows(),
         joins::rows(),

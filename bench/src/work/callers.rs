@@ -8,7 +8,7 @@ use cpu_time::ProcessTime;
 use crossbeam_utils::CachePadded;
 use tokio::runtime::Runtime;
 
-use super::requests::{Requests, Work};
+use super::requests::Work;
 use super::runtime::Scheduler;
 use crate::awaited::Awaited;
 use crate::spread::{quantile, sorted};
@@ -39,10 +39,22 @@ pub fn measure<P: Awaited>(service: Service) -> Cost {
     let requests = &*Box::leak(Box::new(service.work.prepare(folder.path())));
     let pool = &*Box::leak(Box::new(P::new(service.workers)));
     let runtime = service.scheduler.runtime(service.workers);
-    round(&runtime, service.callers, pool, requests, WARM_UP);
+    cost(&runtime, service.callers, move |number| async move {
+        let answer = pool.call(number, move || requests.serve(number)).await;
+        assert_eq!(answer, requests.answer(number));
+    })
+}
+
+/// `call` makes the request of that number, and checks its answer.
+pub fn cost<F: Future<Output = ()> + Send + 'static>(
+    runtime: &Runtime,
+    callers: usize,
+    call: impl Fn(usize) -> F + Copy + Send + 'static,
+) -> Cost {
+    round(runtime, callers, call, WARM_UP);
 
     let (start, cpu) = (Instant::now(), ProcessTime::now());
-    let logs = round(&runtime, service.callers, pool, requests, SAMPLE);
+    let logs = round(runtime, callers, call, SAMPLE);
     let (elapsed, cpu) = (start.elapsed(), cpu.elapsed());
 
     let calls = logs.iter().map(|log| log.calls).sum::<usize>() as f64;
@@ -61,11 +73,10 @@ struct Log {
     latencies: Vec<Duration>,
 }
 
-fn round(
+fn round<F: Future<Output = ()> + Send + 'static>(
     runtime: &Runtime,
     callers: usize,
-    pool: &'static impl Awaited,
-    requests: &'static Requests,
+    call: impl Fn(usize) -> F + Copy + Send + 'static,
     length: Duration,
 ) -> Vec<Log> {
     let stop = &**Box::leak(Box::new(CachePadded::new(AtomicBool::new(false))));
@@ -75,7 +86,7 @@ fn round(
         stop.store(true, Relaxed);
     });
     runtime.block_on(async {
-        let start = |first| tokio::spawn(keep_calling(pool, requests, first, stop));
+        let start = |first| tokio::spawn(keep_calling(call, first, stop));
         let mut logs = Vec::with_capacity(callers);
         for caller in Vec::from_iter((0..callers).map(start)) {
             logs.push(caller.await.unwrap());
@@ -85,9 +96,8 @@ fn round(
 }
 
 /// Callers start from different numbers, so that they do not all ask for one key at once.
-async fn keep_calling(
-    pool: &impl Awaited,
-    requests: &'static Requests,
+async fn keep_calling<F: Future<Output = ()>>(
+    call: impl Fn(usize) -> F,
     first: usize,
     stop: &AtomicBool,
 ) -> Log {
@@ -95,9 +105,8 @@ async fn keep_calling(
     loop {
         let number = first + log.calls;
         let asked = number.is_multiple_of(TIMED_EVERY).then(Instant::now);
-        let answer = pool.call(number, move || requests.serve(number)).await;
+        call(number).await;
         log.latencies.extend(asked.map(|asked| asked.elapsed()));
-        assert_eq!(answer, requests.answer(number));
         log.calls += 1;
         if stop.load(Relaxed) {
             return log;

@@ -13,6 +13,7 @@ pub mod pipelines;
 pub mod requests;
 pub mod runtime;
 pub mod shares;
+pub mod sqlite;
 pub mod tasks;
 pub mod tenants;
 pub mod thrift;

@@ -38,7 +38,7 @@ pub fn idle(pool: &impl Pool) -> Vec<f64> {
 }
 
 /// The `status` of every thread but the main one.
-fn other_threads() -> impl Iterator<Item = String> {
+pub fn other_threads() -> impl Iterator<Item = String> {
     let threads = fs::read_dir("/proc/self/task").expect("this row needs Linux").flatten();
     threads
         .filter(|thread| thread.file_name() != *std::process::id().to_string())
