@@ -1,15 +1,19 @@
-//! The SQLite file, and its queries as futures.
+//! The notes in a SQLite file, and searches of them as futures.
+//!
+//! Tenants need a keyed lane, and a resource lane has no keys. So here each worker has a connection.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::Connection;
 use serde::Serialize;
-use shiftwork::{KeyedLane, WorkerLocal, interrupt};
+use shiftwork::{KeyedLane, WorkerLocal};
 
+use crate::link::{Link, Role, was_interrupted};
 use crate::tenants::Tenant;
 
-/// Each word costs a scan, so this bounds the time that one request can hold a worker.
+/// Each word costs a scan, so this bounds the work that one request can ask for.
 const MOST_WORDS: usize = 64;
 
 const CREATE: &str = "
@@ -34,52 +38,52 @@ pub struct Matches {
 #[derive(Clone)]
 pub struct Database {
     lane: KeyedLane<Tenant>,
-    path: PathBuf,
-    /// Filled on first use, so that a failure to open is not remembered.
-    connection: WorkerLocal<Option<Connection>>,
+    link: WorkerLocal<Link>,
+    time_limit: Duration,
 }
 
 impl Database {
-    pub fn create(lane: KeyedLane<Tenant>, path: PathBuf, rows: u32) -> Result<Self> {
+    pub fn create(
+        lane: KeyedLane<Tenant>,
+        path: PathBuf,
+        rows: u32,
+        time_limit: Duration,
+    ) -> Result<Self> {
         Connection::open(&path)?.execute(CREATE, [rows])?;
-        Ok(Self { lane, path, connection: WorkerLocal::new(|| None) })
-    }
-
-    /// Fails at once if the tenant has no room. Dropping the future cancels the query, queued or running.
-    pub async fn search(&self, tenant: Tenant, text: String) -> Result<Vec<Matches>> {
-        let database = self.clone();
-        let query = move || database.search_here(&text).inspect_err(count_interruption);
-        Ok(self.lane.key(tenant).name("search").try_run(query).await??)
-    }
-
-    fn search_here(&self, text: &str) -> rusqlite::Result<Vec<Matches>> {
-        self.connection.with(|slot| {
-            let connection = match slot {
-                Some(connection) => connection,
-                None => slot.insert(self.open()?),
-            };
-            let mut statement = connection.prepare_cached(SEARCH)?;
-            let find = |word: &str| {
-                statement.query_row([word], |row| {
-                    Ok(Matches { word: word.to_owned(), count: row.get(0)?, example: row.get(1)? })
-                })
-            };
-            text.split_whitespace().take(MOST_WORDS).map(find).collect()
+        Ok(Self {
+            lane,
+            link: WorkerLocal::new(move || Link::new(&path, Role::Reader)),
+            time_limit,
         })
     }
 
-    fn open(&self) -> rusqlite::Result<Connection> {
-        let connection = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        // SQLite asks as it goes whether the worker's current task has been cancelled.
-        connection.progress_handler(10_000, Some(interrupt::requested));
-        Ok(connection)
+    /// Fails at once if the tenant has no room, and as interrupted once it has run for the time limit.
+    /// Dropping the future cancels the query, queued or running.
+    pub async fn search(&self, tenant: Tenant, text: String) -> Result<Vec<Matches>> {
+        let link = self.link.clone();
+        let query = move || {
+            link.with(|link| link.with(|connection| search(connection, &text)))
+                .inspect_err(count_interruption)
+        };
+        let task = self.lane.key(tenant).name("search").time_limit(self.time_limit);
+        Ok(task.try_run(query).await??)
     }
+}
+
+fn search(connection: &Connection, text: &str) -> rusqlite::Result<Vec<Matches>> {
+    let mut statement = connection.prepare_cached(SEARCH)?;
+    let find = |word: &str| {
+        statement.query_row([word], |row| {
+            Ok(Matches { word: word.to_owned(), count: row.get(0)?, example: row.get(1)? })
+        })
+    };
+    text.split_whitespace().take(MOST_WORDS).map(find).collect()
 }
 
 /// The pool counts only tasks cancelled before they start: one that stops early has `completed`.
 fn count_interruption(error: &rusqlite::Error) {
-    if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) {
-        metrics::describe_counter!("search.interrupted", "Searches cancelled while running");
+    if was_interrupted(error) {
+        metrics::describe_counter!("search.interrupted", "Searches broken off while running");
         metrics::counter!("search.interrupted").increment(1);
     }
 }

@@ -1,13 +1,17 @@
-//! Accounts in a SQLite file. A lane, and no lock or transaction, keeps each one's deposits in order.
+//! Accounts in a SQLite file in WAL mode, with one writer and several readers.
+//! The writer's lane, and no lock or transaction, keeps deposits in order.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Serialize;
-use shiftwork::{KeyedLane, TaskError, WorkerLocal};
+use shiftwork::{ResourceLane, TaskError};
 
-use crate::lanes::Account;
+use crate::lanes::Lanes;
+use crate::link::{Link, was_interrupted};
+
+pub type Account = u32;
 
 const CREATE: &str = "
     PRAGMA journal_mode = WAL;
@@ -34,53 +38,52 @@ impl Deposit {
 
 #[derive(Clone)]
 pub struct Ledger {
-    lane: KeyedLane<Account>,
-    path: PathBuf,
-    /// Filled on first use, so that a failure to open is not remembered.
-    connection: WorkerLocal<Option<Connection>>,
+    writer: ResourceLane<Link>,
+    readers: ResourceLane<Link>,
 }
 
 impl Ledger {
-    pub fn open(lane: KeyedLane<Account>, path: PathBuf) -> Result<Self> {
-        Connection::open(&path)?.execute_batch(CREATE)?;
-        Ok(Self { lane, path, connection: WorkerLocal::new(|| None) })
+    pub fn open(lanes: &Lanes, path: &Path) -> Result<Self> {
+        Connection::open(path)?.execute_batch(CREATE)?;
+        Ok(Self { writer: lanes.accounts.clone(), readers: lanes.statements.clone() })
     }
 
-    /// Resolves once the deposit is on disk.
+    /// Resolves once the deposit is on disk, or fails at once if the queue is full.
+    /// Once queued, the deposit is made even if the future is dropped.
     pub async fn deposit(&self, account: Account, amount: u32) -> Result<Deposit> {
-        self.in_turn(account, "deposit", move |connection| {
-            let last = connection.query_row(LAST, [account], Deposit::from_row).optional()?;
-            let (number, balance) = last.map_or((0, 0), |last| (last.number, last.balance));
-            let (number, balance) = (number + 1, balance + i64::from(amount));
-            connection.execute(INSERT, (account, number, amount, balance))?;
-            Ok(Deposit { account, number, amount, balance })
-        })
-        .await
-    }
-
-    /// Includes every deposit that was queued before the call.
-    pub async fn statement(&self, account: Account) -> Result<Vec<Deposit>> {
-        self.in_turn(account, "statement", move |connection| {
-            connection.prepare(ALL)?.query_map([account], Deposit::from_row)?.collect()
-        })
-        .await
-    }
-
-    /// Fails at once if the account's queue is full. Once queued, `work` runs even if the future is dropped.
-    async fn in_turn<T: Send + 'static>(
-        &self,
-        account: Account,
-        name: &'static str,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (path, connection) = (self.path.clone(), self.connection.clone());
-        let task = move || {
-            connection.with(|slot| match slot {
-                Some(connection) => work(connection),
-                None => work(slot.insert(Connection::open(path)?)),
-            })
-        };
-        let handle = self.lane.key(account).name(name).try_submit(task).map_err(TaskError::from)?;
+        let task =
+            move |link: &mut Link| link.with(|connection| deposit(connection, account, amount));
+        let handle =
+            self.writer.task().name("deposit").try_submit(task).map_err(TaskError::from)?;
         Ok(handle.await??)
+    }
+
+    /// Includes every deposit that was acknowledged before the call, and waits for none.
+    /// Dropping the future cancels the query, queued or running.
+    pub async fn statement(&self, account: Account) -> Result<Vec<Deposit>> {
+        let task = move |link: &mut Link| {
+            link.with(|connection| statement(connection, account)).inspect_err(count_interruption)
+        };
+        Ok(self.readers.task().name("statement").try_run(task).await??)
+    }
+}
+
+fn deposit(connection: &Connection, account: Account, amount: u32) -> rusqlite::Result<Deposit> {
+    let last =
+        connection.prepare_cached(LAST)?.query_row([account], Deposit::from_row).optional()?;
+    let (number, balance) = last.map_or((0, 0), |last| (last.number, last.balance));
+    let (number, balance) = (number + 1, balance + i64::from(amount));
+    connection.prepare_cached(INSERT)?.execute((account, number, amount, balance))?;
+    Ok(Deposit { account, number, amount, balance })
+}
+
+fn statement(connection: &Connection, account: Account) -> rusqlite::Result<Vec<Deposit>> {
+    connection.prepare_cached(ALL)?.query_map([account], Deposit::from_row)?.collect()
+}
+
+fn count_interruption(error: &rusqlite::Error) {
+    if was_interrupted(error) {
+        metrics::describe_counter!("statement.interrupted", "Statements broken off while running");
+        metrics::counter!("statement.interrupted").increment(1);
     }
 }

@@ -1,4 +1,4 @@
-//! An HTTP service whose one bounded pool is shared fairly by tenants, and keeps each account in order.
+//! An HTTP service whose one bounded pool is shared fairly by tenants, and owns its SQLite connections.
 //!
 //! `cargo run --release -p example-service -- --port 8080 --config programs/service/pool.toml`
 //!
@@ -8,6 +8,7 @@
 mod database;
 mod lanes;
 mod ledger;
+mod link;
 mod reload;
 mod routes;
 mod settings;
@@ -16,6 +17,7 @@ mod telemetry;
 mod tenants;
 
 use std::net::Ipv4Addr;
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -49,6 +51,9 @@ struct Options {
     /// How many notes to generate; a search reads them all
     #[arg(long, default_value_t = 30_000)]
     rows: u32,
+    /// How long a search may run before it is broken off, and answered with 504
+    #[arg(long, default_value = "5000", value_name = "MILLIS")]
+    search_limit_millis: NonZero<u64>,
 }
 
 fn main() -> Result<()> {
@@ -61,13 +66,14 @@ fn main() -> Result<()> {
         .on_stuck(Duration::from_secs(5), |worker| eprintln!("stuck: {worker}"))
         .build()
         .context("the pool's settings are invalid")?;
-    let lanes = Lanes::new(&pool, &settings)?;
     let directory = tempfile::tempdir().context("cannot make a directory for the database")?;
-    let database =
-        Database::create(lanes.tenants.clone(), directory.path().join("notes.db"), options.rows)
-            .context("cannot create the database")?;
     let path = options.ledger.clone().unwrap_or_else(|| directory.path().join("ledger.db"));
-    let ledger = Ledger::open(lanes.accounts.clone(), path.clone())
+    let lanes = Lanes::new(&pool, &settings, &path)?;
+    let notes = directory.path().join("notes.db");
+    let limit = Duration::from_millis(options.search_limit_millis.get());
+    let database = Database::create(lanes.tenants.clone(), notes, options.rows, limit)
+        .context("cannot create the database")?;
+    let ledger = Ledger::open(&lanes, &path)
         .with_context(|| format!("cannot open the ledger {}", path.display()))?;
 
     let app = App { pool: pool.handle(), tenants: lanes.tenants.clone(), database, ledger };

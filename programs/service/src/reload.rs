@@ -1,6 +1,6 @@
 //! Applying an edited settings file to the running service.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use shiftwork::{LaneConfig, PoolHandle, ThreadPool};
@@ -31,9 +31,9 @@ impl Reloader {
 
     fn apply(&mut self, new: Settings) -> Result<()> {
         let Self { pool, lanes, in_force, .. } = self;
-        // Each `reconfigure` is a step of its own, so the whole is tried first on a pool that starts no thread.
+        // Each `reconfigure` is a step of its own, so the whole is tried first on a pool that runs no task.
         let trial = ThreadPool::builder().config(new.pool.clone()).build()?;
-        Lanes::new(&trial, &new)?;
+        Lanes::new(&trial, &new, Path::new(""))?;
 
         // Reserves and spare threads fall first and rise last, so that they fit the pool at every step.
         let lower = |config: &mut LaneConfig, new: &LaneConfig| {
@@ -42,9 +42,11 @@ impl Reloader {
         };
         lanes.tenants.reconfigure(|config| lower(config, &new.lanes.tenants))?;
         lanes.accounts.reconfigure(|config| lower(config, &new.lanes.accounts))?;
+        lanes.statements.reconfigure(|config| lower(config, &new.lanes.statements))?;
         pool.reconfigure(|config| config.clone_from(&new.pool))?;
         lanes.tenants.reconfigure(|config| config.clone_from(&new.lanes.tenants))?;
         lanes.accounts.reconfigure(|config| config.clone_from(&new.lanes.accounts))?;
+        lanes.statements.reconfigure(|config| config.clone_from(&new.lanes.statements))?;
 
         for tenant in in_force.tenants.keys().filter(|tenant| !new.tenants.contains_key(tenant)) {
             lanes.configure_tenant(tenant, &TenantSettings::default())?;

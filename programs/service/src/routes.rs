@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use shiftwork::{ErrorKind, KeyStats, KeyedLane, PoolHandle, TaskError};
 
 use crate::database::Database;
-use crate::lanes::Account;
-use crate::ledger::Ledger;
+use crate::ledger::{Account, Ledger};
+use crate::link::was_interrupted;
 use crate::tenants::Tenant;
 
 const TENANTS_SHOWN: usize = 10;
@@ -72,6 +72,11 @@ fn respond(request: &str, outcome: anyhow::Result<impl Serialize>) -> Response {
     match error.downcast_ref().map(TaskError::kind) {
         Some(ErrorKind::Saturated | ErrorKind::Shed) => {
             (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], format!("{error}\n"))
+                .into_response()
+        }
+        // Its client is still here, so it was the time limit. No Retry-After: it would take as long again.
+        _ if error.downcast_ref().is_some_and(was_interrupted) => {
+            (StatusCode::GATEWAY_TIMEOUT, format!("the {request} reached its time limit\n"))
                 .into_response()
         }
         _ => {

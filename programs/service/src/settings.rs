@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use shiftwork::{Config, LaneConfig};
 
@@ -24,6 +24,7 @@ pub struct Settings {
 pub struct LaneSettings {
     pub tenants: LaneConfig,
     pub accounts: LaneConfig,
+    pub statements: LaneConfig,
 }
 
 pub fn read(path: Option<&Path>) -> Result<Settings> {
@@ -35,11 +36,5 @@ pub fn read(path: Option<&Path>) -> Result<Settings> {
 
 fn parse(text: &str) -> Result<Settings> {
     // Read directly, an error in a flattened field would be blamed on the first line.
-    let mut settings: Settings = text.parse::<toml::Table>()?.try_into()?;
-    let limit = *settings.lanes.accounts.max_active_per_key.get_or_insert(1);
-    ensure!(
-        limit == 1,
-        "`max_active_per_key` must be 1 in [lanes.accounts], to keep deposits in order"
-    );
-    Ok(settings)
+    Ok(text.parse::<toml::Table>()?.try_into()?)
 }
