@@ -94,7 +94,7 @@ fn read(engine: &Engine) -> Vec<Reading> {
                 name: identity.name.clone(),
                 stats,
                 weight: config.weight,
-                max_active: config.max_active.unwrap_or(usize::MAX),
+                max_active: lanes.lane(id).rules().max_active,
                 reserved_threads: config.reserved_threads,
                 spare_threads: config.spare_threads,
                 queue_capacity: lanes.lane(id).rules().capacity,
