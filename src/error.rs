@@ -72,6 +72,9 @@ enum Cause {
     Plain(ErrorKind),
     /// Cancelled with others, and not by its own handle.
     Revoked,
+    /// Shut down, and by no call.
+    OwnerDropped,
+
     Saturated(Full),
     Spawn(SpawnError),
     /// The mutex only makes the payload `Sync`.
@@ -162,6 +165,10 @@ impl TaskError {
         Self(Cause::Saturated(full))
     }
 
+    pub(crate) fn owner_dropped() -> Self {
+        Self(Cause::OwnerDropped)
+    }
+
     pub(crate) fn revoked() -> Self {
         Self(Cause::Revoked)
     }
@@ -221,6 +228,7 @@ impl TaskError {
             Cause::Shared(origin) => origin.error.kind(),
             Cause::Input(_) => ErrorKind::InputFailed,
             Cause::Revoked => ErrorKind::Cancelled,
+            Cause::OwnerDropped => ErrorKind::ShutDown,
             Cause::Saturated(_) => ErrorKind::Saturated,
             Cause::Spawn(_) => ErrorKind::SpawnFailed,
             Cause::Panic(_) => ErrorKind::Panicked,
@@ -274,6 +282,9 @@ impl fmt::Display for TaskError {
             Cause::Saturated(Full::Key) => {
                 f.write_str("the key is saturated: it has all the queued tasks that it may")?
             }
+            Cause::OwnerDropped => f.write_str(
+                "the pool is shut down, because its ThreadPool was dropped: keep that, or call detach",
+            )?,
             Cause::Shared(origin) => return fmt::Display::fmt(&origin.error, f),
             _ => self.kind().fmt(f)?,
         }

@@ -42,7 +42,7 @@ impl<T> futures_core::Stream for TaskStream<T> {
     type Item = Result<T, TaskError>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_next(context.waker()).map(|next| next.map(|(_, outcome)| outcome))
+        self.0.poll_result(context)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

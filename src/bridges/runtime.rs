@@ -9,7 +9,7 @@ mod feature {
     use std::task::{Context, Poll, Waker};
     use std::thread::{self, ThreadId};
 
-    use tokio::runtime::Handle;
+    use tokio::runtime::{Handle, RuntimeFlavor};
     use tokio::task::coop;
 
     use crate::context::contain::{catch, contain, dispose};
@@ -53,6 +53,22 @@ mod feature {
             self.hold.is_some()
         }
 
+        /// Calls `wait`, but on one of tokio's blocking threads if this thread is the only one that drives its timers
+        /// and sockets, which the pool's tasks may need. The runtime's own drop then waits for it.
+        pub fn wait_aside(&self, wait: impl FnOnce() + Send + 'static) {
+            let drives_alone = |runtime: &Handle| {
+                let is_driver = runtime.runtime_flavor() == RuntimeFlavor::CurrentThread
+                    || tokio::task::try_id().is_some();
+                is_driver && runtime.metrics().num_workers() == 1 && is_in_async_code()
+            };
+            let wait = OnDrop(Some(wait));
+            if let Some(runtime) =
+                self.context.as_ref().and(Handle::try_current().ok()).filter(drives_alone)
+            {
+                runtime.spawn_blocking(|| drop(wait));
+            }
+        }
+
         /// tokio's clock does not jump while a blocking task runs, so one waits for the event.
         #[cold]
         pub fn hold_time_until(&self, watch: impl FnOnce() -> Arc<Event>) {
@@ -66,6 +82,25 @@ mod feature {
                 contain(|| drop(runtime.spawn_blocking(move || event.wait())));
             }
         }
+    }
+
+    /// A runtime that shuts down drops the blocking tasks that have not started.
+    struct OnDrop<F: FnOnce()>(Option<F>);
+
+    impl<F: FnOnce()> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            self.0.take().into_iter().for_each(|action| action());
+        }
+    }
+
+    /// tokio has no call that tells. But only async code has a budget, which is a `u8`, and can run out of it.
+    fn is_in_async_code() -> bool {
+        let mut context = Context::from_waker(Waker::noop());
+        let mut spent = Vec::from_iter((0..=u8::MAX).map(|_| coop::poll_proceed(&mut context)));
+        let has_run_out = spent.iter().any(Poll::is_pending);
+        // Each gives back the budget that it found.
+        spent.reverse();
+        has_run_out
     }
 
     /// One future's charge to the tokio task that polls it.
@@ -110,6 +145,10 @@ mod feature {
         #[inline(always)]
         pub fn holds_time(&self) -> bool {
             false
+        }
+
+        pub fn wait_aside(&self, wait: impl FnOnce()) {
+            wait();
         }
 
         pub fn hold_time_until(&self, _: impl FnOnce() -> Arc<Event>) {}

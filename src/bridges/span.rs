@@ -21,6 +21,11 @@ mod carrier {
         pub fn enter(self) -> Self {
             match self {}
         }
+
+        #[inline]
+        pub fn outside_all(code: impl FnOnce()) {
+            code();
+        }
     }
 }
 
@@ -29,10 +34,10 @@ mod carrier {
     use std::cell::Cell;
     use std::mem;
 
+    use tracing::level_filters::LevelFilter;
     use tracing::subscriber::NoSubscriber;
     use tracing::{Dispatch, dispatcher};
 
-    use crate::bridges::trace::is_on;
     use crate::context::contain::contain;
     use crate::sync::per_thread;
 
@@ -53,6 +58,12 @@ mod carrier {
         /// How many tasks in a row have put spans of their own between the root and this one.
         links: u8,
         is_chosen: bool,
+    }
+
+    /// Whether any subscriber exists. It costs one load.
+    #[inline]
+    fn is_on() -> bool {
+        LevelFilter::current() != LevelFilter::OFF
     }
 
     /// Whether any thread has a subscriber of its own. Only then does a nested look find a different one.
@@ -123,6 +134,25 @@ mod carrier {
             let _span = mem::replace(&mut self.span, tracing::Span::none()).entered();
             let outer = RUNNING.with(|running| running.replace((id_of(&_span), self.links)));
             Entered { outer, _span, _subscriber }
+        }
+
+        /// Runs `code`, which must not unwind, outside the spans that this thread is in.
+        pub fn outside_all(code: impl FnOnce()) {
+            let mut left = Vec::new();
+            let current = || Some(tracing::Span::current()).filter(|span| !span.is_disabled());
+            if is_on() {
+                // The bound is for a subscriber whose current span never changes.
+                contain(|| {
+                    for span in std::iter::from_fn(current).take(LONGEST_CHAIN.into()) {
+                        span.with_subscriber(|(id, subscriber)| subscriber.exit(id));
+                        left.push(span);
+                    }
+                });
+            }
+            code();
+            for span in left.into_iter().rev() {
+                contain(move || _ = span.with_subscriber(|(id, subscriber)| subscriber.enter(id)));
+            }
         }
 
         /// A registry leaves and closes spans through the thread's default, which must be its own.

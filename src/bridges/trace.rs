@@ -14,16 +14,15 @@ pub(crate) enum Notice {
     Retargeted { threads: usize },
 }
 
-pub(crate) use sink::{Tracer, is_on};
+/// Events are sent even with no subscriber, since `tracing` may make `log` records of them.
+pub(crate) const HAS_SINK: bool = cfg!(feature = "tracing");
+
+pub(crate) use sink::Tracer;
 
 #[cfg(not(feature = "tracing"))]
 mod sink {
     use super::Notice;
     use crate::time::clock::Clock;
-
-    pub const fn is_on() -> bool {
-        false
-    }
 
     #[derive(Default)]
     pub struct Tracer(());
@@ -37,7 +36,6 @@ mod sink {
 mod sink {
     use std::time::Duration;
 
-    use tracing::level_filters::LevelFilter;
     use tracing::{debug, error, info, warn};
 
     use super::Notice;
@@ -47,12 +45,6 @@ mod sink {
 
     /// Each kind of event that overload can cause comes at most this often.
     const QUIET: Duration = Duration::from_secs(1);
-
-    /// Whether any subscriber exists. It costs one load.
-    #[inline]
-    pub fn is_on() -> bool {
-        LevelFilter::current() != LevelFilter::OFF
-    }
 
     /// When an event of one kind was last emitted, and how many have been held back since.
     #[derive(Default)]

@@ -13,6 +13,9 @@ use crate::sync::per_thread;
 /// The owners that have gone since a thread last looked.
 type Orphans = Mutex<Vec<u64>>;
 
+/// How many owners have gone, so that a worker can see with one load that it has nothing to drop.
+static GONE: AtomicU64 = AtomicU64::new(0);
+
 /// Identifies a `WorkerLocal`. When it goes, it tells the threads that hold a value for it.
 pub(crate) struct Owner {
     id: u64,
@@ -40,6 +43,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let threads = self.threads.lock();
         threads.iter().filter_map(Weak::upgrade).for_each(|thread| thread.lock().push(self.id));
+        GONE.fetch_add(1, Ordering::Release);
     }
 }
 
@@ -102,6 +106,20 @@ pub(crate) fn discard(owner: &Owner) {
 pub(crate) fn sweep() {
     while let Some(id) = edit(|store| store.orphans.as_ref()?.lock().pop()) {
         drop(edit(|store| store.values.remove(&id)));
+    }
+}
+
+/// [`sweep`], cheap enough to call before each task.
+#[derive(Default)]
+pub(crate) struct Sweeper(u64);
+
+impl Sweeper {
+    #[inline(always)]
+    pub fn sweep(&mut self) {
+        let gone = GONE.load(Ordering::Acquire);
+        if std::mem::replace(&mut self.0, gone) != gone {
+            sweep();
+        }
     }
 }
 

@@ -5,4 +5,5 @@ pub(crate) mod contain;
 pub(crate) mod locals;
 pub(crate) mod role;
 pub(crate) mod stack;
+mod stack_bounds;
 pub(crate) mod system;

@@ -77,7 +77,7 @@ impl PoolId {
 
     fn call(self, callback: Callback, code: impl FnOnce()) {
         let noted = CALLBACKS.try_with(|calls| calls.borrow_mut().push((self, callback)));
-        stack::nest(|| contain(code));
+        stack::nest(0, || contain(code));
         if noted.is_ok() {
             CALLBACKS.with(|calls| calls.borrow_mut().pop());
         }

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 
+use super::stack_bounds;
 use crate::sync::{MODELLED, per_thread};
 
-/// The stack that std gives a thread.
-const USUAL: usize = 2 << 20;
-/// What nesting may use of a stack whose size is unknown.
+/// The stack that std gives a thread, unless it is told otherwise.
+pub(crate) const USUAL: usize = 2 << 20;
+/// What nesting may use of a stack that is not a worker's.
 const FOREIGN_SHARE: usize = 32 << 10;
 /// What nesting may use of a fresh stack. A task's own part comes on top.
 const FRESH_SHARE: usize = 2 << 20;
@@ -15,13 +16,18 @@ const FRESH_SHARE: usize = 2 << 20;
 struct Stack {
     /// Nested code does not start below this address.
     floor: Option<usize>,
-    /// What a task may expect to have.
-    size: usize,
+    /// What code that starts above the floor is known to have.
+    room: usize,
     depth: usize,
 }
 
 per_thread! {
-    static STACK: Cell<Stack> = Cell::new(Stack { floor: None, size: USUAL, depth: 0 });
+    static STACK: Cell<Stack> = Cell::new(Stack { floor: None, room: 0, depth: 0 });
+}
+
+// No model checker need see it.
+thread_local! {
+    static BOTTOM: Option<usize> = if MODELLED { None } else { stack_bounds::bottom() };
 }
 
 #[inline(never)]
@@ -30,11 +36,17 @@ fn position() -> usize {
     std::ptr::from_ref(std::hint::black_box(&local)).addr()
 }
 
-/// Notes that this thread has just started, with a stack of `size`. Nesting may use an eighth.
-pub(crate) fn mark_top(size: Option<usize>) {
-    let size = size.unwrap_or(USUAL);
+/// What is left of the thread's own stack below an address, if the system will say.
+fn left_below(address: usize) -> Option<usize> {
+    Some(address.saturating_sub(BOTTOM.with(|bottom| *bottom)?))
+}
+
+/// Notes that this thread has just started, and gives the size of its stack. Nesting may use an eighth.
+pub(crate) fn mark_top(asked: usize) -> usize {
+    let size = left_below(position()).unwrap_or(asked);
     let floor = Some(position().saturating_sub(size / 8));
-    STACK.with(|stack| stack.set(Stack { floor, size, depth: 0 }));
+    STACK.with(|stack| stack.set(Stack { floor, room: size - size / 8, depth: 0 }));
+    size
 }
 
 /// How many calls of [`nest`] this thread is inside.
@@ -42,20 +54,26 @@ pub(crate) fn depth() -> usize {
     STACK.try_with(|stack| stack.get().depth).unwrap_or(0)
 }
 
-/// Runs `code`, which must not unwind, on this thread: on a fresh stack if its own is getting full.
-pub(crate) fn nest<R>(code: impl FnOnce() -> R) -> R {
+/// Runs `code`, which must not unwind, on this thread: on a fresh stack if its own is getting full,
+/// or has much less left than the `size` that `code` may expect.
+pub(crate) fn nest<R>(size: usize, code: impl FnOnce() -> R) -> R {
     let Ok(outer) = STACK.try_with(Cell::get) else { return code() };
-    let above = |floor| {
-        STACK.with(|stack| stack.set(Stack { floor: Some(floor), depth: outer.depth + 1, ..outer }))
+    let enter = |floor, room| {
+        STACK.with(|stack| stack.set(Stack { floor: Some(floor), room, depth: outer.depth + 1 }));
     };
     let here = position();
-    let floor = outer.floor.unwrap_or(here.saturating_sub(FOREIGN_SHARE));
-    let result = if here >= floor || MODELLED {
-        above(floor);
+    let (floor, room) = outer.floor.map(|floor| (floor, outer.room)).unwrap_or_else(|| {
+        let floor = here.saturating_sub(FOREIGN_SHARE);
+        (floor, left_below(floor).unwrap_or(USUAL))
+    });
+    // Workers' stacks differ a little, and each has given up an eighth.
+    let result = if here >= floor && room >= size - size / 7 || MODELLED {
+        enter(floor, room);
         code()
     } else {
-        on_fresh_stack(outer.size.saturating_add(FRESH_SHARE), || {
-            above(position().saturating_sub(FRESH_SHARE));
+        let room = size.max(outer.room).max(USUAL);
+        on_fresh_stack(room.saturating_add(FRESH_SHARE), || {
+            enter(position().saturating_sub(FRESH_SHARE), room);
             code()
         })
     };
@@ -74,8 +92,19 @@ fn on_fresh_stack<R>(size: usize, code: impl FnOnce() -> R) -> R {
             any(target_arch = "x86", target_arch = "arm", target_arch = "riscv64")
         )
     ))]
-    if let Ok(stack) = corosensei::stack::DefaultStack::new(size) {
-        return corosensei::on_stack(stack, code);
+    {
+        use corosensei::stack::DefaultStack;
+
+        thread_local! {
+            /// The last one used, and its size. Mapping a stack costs ten times what a join does.
+            static SPARE: Cell<Option<(DefaultStack, usize)>> = const { Cell::new(None) };
+        }
+        let spare = SPARE.try_with(Cell::take).ok().flatten().filter(|spare| spare.1 >= size);
+        if let Some(mut stack) = spare.or_else(|| Some((DefaultStack::new(size).ok()?, size))) {
+            let result = corosensei::on_stack(&mut stack.0, code);
+            _ = SPARE.try_with(|spare| spare.set(Some(stack)));
+            return result;
+        }
     }
     _ = size;
     code()

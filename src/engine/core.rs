@@ -14,6 +14,7 @@ use crate::bridges::runtime::Runtime;
 use crate::bridges::trace::{Notice, Tracer};
 use crate::context::cascade::{self, Towards};
 use crate::context::role::{PoolId, WorkerId};
+use crate::context::stack;
 use crate::context::system::Cores;
 use crate::error::TaskError;
 use crate::event::{Event, Watchers};
@@ -59,6 +60,8 @@ pub(crate) struct Engine {
     state: CachePadded<Mutex<State>>,
     /// A hint that the next hold of the lock will need the time. No model checker need see it.
     is_timed: std::sync::atomic::AtomicBool,
+    /// The size of the latest worker's stack, which a spawner or the environment may have chosen.
+    worker_stack: std::sync::atomic::AtomicUsize,
     me: Weak<Self>,
     /// Given from above, since a worker's code is built on this file's.
     spawn_worker: SpawnWorker,
@@ -78,7 +81,7 @@ pub(crate) struct Engine {
     /// The same for each lane, by its number. This lock is taken after the pool's.
     #[cfg(feature = "metrics")]
     pub published_lanes: std::sync::Mutex<std::collections::BTreeMap<u64, Vec<u64>>>,
-    /// Those of the thread that built the pool.
+
     pub(super) cores: Cores,
     pub(super) reaper: Arc<Reaper>,
 }
@@ -107,10 +110,15 @@ impl Engine {
         let engine = Arc::new_cyclic(|me| Self {
             state: CachePadded::new(Mutex::new(state)),
             is_timed: false.into(),
+            worker_stack: setup.stack_size.unwrap_or(stack::USUAL).into(),
             me: me.clone(),
             spawn_worker,
             tracer: Tracer::default(),
-            helpers: Helpers::new(format!("{}-helper", printable(&name)), cores, reaper.clone()),
+            helpers: Helpers::new(
+                format!("{}-helper", printable(&name)),
+                cores.clone(),
+                reaper.clone(),
+            ),
             id,
             name,
             setup,
@@ -153,6 +161,14 @@ impl Engine {
         self.me.clone()
     }
 
+    pub(super) fn worker_stack(&self) -> usize {
+        self.worker_stack.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_worker_stack(&self, size: usize) {
+        self.worker_stack.store(size, Ordering::Relaxed);
+    }
+
     pub(super) fn thread_name(&self, suffix: impl std::fmt::Display) -> String {
         format!("{}-{suffix}", printable(&self.name))
     }
@@ -185,9 +201,9 @@ impl Engine {
         state.lifecycle.watch_for_rest(state.now.get())
     }
 
-    /// To be called after work has been submitted.
+    /// To be called after anything that may have started work.
     #[inline(always)]
-    pub(super) fn hold_paused_time(&self) {
+    pub fn hold_paused_time(&self) {
         if self.setup.runtime.holds_time() {
             self.setup.runtime.hold_time_until(|| self.watch_for_rest());
         }
@@ -222,7 +238,7 @@ impl Engine {
         let shift = self.setup.clock.shift();
         self.helpers.run(Box::new(move || {
             let run = || {
-                engine.id.call_back(|| code(&engine));
+                stack::nest(engine.worker_stack(), || engine.id.call_back(|| code(&engine)));
                 engine.lock().lifecycle.end_callback();
             };
             // It runs on the caller's thread if no helper can start.

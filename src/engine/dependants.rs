@@ -6,7 +6,7 @@ use std::task::{Wake, Waker};
 use super::core::Engine;
 use super::{cancel, timer_thread};
 use crate::context::role;
-use crate::error::ErrorKind;
+
 use crate::state::dependants::{Dependant, EdgeId, Input, Needs};
 use crate::state::effects::Dropper;
 use crate::state::moves::{admission, release};
@@ -52,7 +52,7 @@ fn accept(engine: &Engine, options: &Options, dependant: Dependant, inputs: Vec<
     let mut state = engine.lock();
     let flow = state.lanes.flow_for(options.route.as_ref());
     let ready = if !state.lifecycle.is_open_to_caller(engine.id) {
-        Err(ErrorKind::ShutDown.into())
+        Err(state.lifecycle.refusal())
     } else if options.is_timed() {
         timer_thread::start(engine, &mut state)
     } else {

@@ -112,10 +112,10 @@ pub(crate) fn try_reserve(engine: &Engine, options: &Options) -> Result<Grant, T
             admission::note_saturation(&mut state, flow);
             timer_thread::start_if_watching(engine, &mut state);
         }
-        let error = if kind == ErrorKind::Saturated {
-            room::refusal(&state.lanes, flow)
-        } else {
-            kind.into()
+        let error = match kind {
+            ErrorKind::Saturated => room::refusal(&state.lanes, flow),
+            ErrorKind::ShutDown => state.lifecycle.refusal(),
+            kind => kind.into(),
         };
         admission::reject(&mut state, flow, error)
     })

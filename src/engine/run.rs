@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::core::{Engine, Locked};
+use crate::bridges::span::Span;
 use crate::bridges::trace::{self, Notice};
 use crate::context::contain::{catch, dispose};
 use crate::context::role::PoolId;
@@ -191,7 +192,7 @@ impl Execution {
     #[cold]
     fn clear_up(&mut self, engine: &Engine) {
         let name = self.task.name().map(Name::as_str);
-        if self.ran.ending == Ending::Panicked && trace::is_on() {
+        if self.ran.ending == Ending::Panicked && trace::HAS_SINK {
             engine.emit(Notice::Panicked { task: name.map(str::to_owned) });
         }
         if let Some(payload) = self.ran.payload.take() {
@@ -255,7 +256,9 @@ pub(super) fn in_place(
     execution.start(&mut state, slot);
     drop(state);
 
-    stack::nest(|| engine.setup.runtime.enter(|| execution.run(engine)));
+    let has_span = execution.task.label().is_some_and(|label| label.has_span());
+    let mut run = || engine.setup.runtime.enter(|| execution.run(engine));
+    stack::nest(engine.worker_stack(), || if has_span { run() } else { Span::outside_all(run) });
 
     let mut state = engine.lock();
     let resolved = execution.end(&mut state);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::core::Engine;
 use super::{cancel, timer_thread};
-use crate::error::ErrorKind;
+
 use crate::state::lanes::line::Refused;
 use crate::state::lifecycle::RunState;
 use crate::state::moves::admission;
@@ -52,7 +52,7 @@ fn set_timer(
     let goes_on = setting == Setting::NextRun && task.class().at_shutdown == AtShutdown::Keep;
     let last_state = if goes_on { RunState::Shutdown } else { RunState::Running };
     let ready = if state.lifecycle.run_state() > last_state || matches!(state.alarm, Alarm::Gone) {
-        Err(ErrorKind::ShutDown.into())
+        Err(state.lifecycle.refusal())
     } else {
         timer_thread::start(engine, &mut state)
     };

@@ -17,12 +17,28 @@ use crate::time::clock;
 
 pub(crate) fn shutdown(engine: &Engine) {
     removal::shut_down(&mut engine.lock(), RunState::Shutdown);
+    hold_paused_time(engine);
+}
+
+pub(crate) fn owner_dropped(engine: &Engine) {
+    engine.lock().lifecycle.note_lost_owner();
+    shutdown(engine);
+}
+
+/// Until the pool has terminated, unless that must wait for a timer or for another pool.
+fn hold_paused_time(engine: &Engine) {
+    engine.setup.runtime.hold_time_until(|| {
+        let may_wait = engine.read(|state| state.timers.len() + state.dependants.len() > 0);
+        if may_wait { engine.watch_for_rest() } else { engine.terminated.clone() }
+    });
 }
 
 pub(crate) fn wind_down(engine: &Engine) {
     let mut state = engine.lock();
     state.lifecycle.begin_winding_down();
     removal::shut_down(&mut state, RunState::Shutdown);
+    drop(state);
+    hold_paused_time(engine);
 }
 
 pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
@@ -49,6 +65,7 @@ pub(crate) fn shutdown_now(engine: &Engine) -> Vec<Job> {
         }
     }
     drop(locked);
+    hold_paused_time(engine);
     jobs
 }
 

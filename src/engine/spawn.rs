@@ -38,7 +38,7 @@ impl Entry {
         let Some(start) = self.0.take_if(|start| !start.engine.id.is_in_spawner()) else { return };
         let Start { engine, id, parker, name, .. } = &*start;
         std::mem::take(&mut self.1).begin();
-        stack::mark_top(engine.setup.stack_size);
+        engine.note_worker_stack(stack::mark_top(engine.setup.stack_size.unwrap_or(stack::USUAL)));
         start.recorded.wait();
         let mut state = engine.lock();
         // A spawner may start the thread and still fail.

@@ -7,7 +7,7 @@ use super::overflow::{self, WhenFull};
 use super::{cancel, spawn, timer_thread};
 use crate::bridges::span::Span;
 use crate::context::role::WorkerId;
-use crate::error::{ErrorKind, TaskError};
+use crate::error::TaskError;
 use crate::state::lanes::line::Refused;
 use crate::state::lanes::room;
 use crate::state::lifecycle::RunState;
@@ -44,6 +44,12 @@ pub(crate) fn note_origin(engine: &Engine, label: &mut Label) {
     if engine.setup.records_timings {
         label.location = Some(Location::caller());
     }
+    note_span(label);
+}
+
+/// Gives a task the span that is current, unless one was chosen for it.
+#[inline(always)]
+pub(crate) fn note_span(label: &mut Label) {
     if !label.span.as_ref().is_some_and(Span::is_chosen) {
         if let Some(span) = Span::current() {
             label.span = Some(span);
@@ -177,7 +183,7 @@ fn bar(state: &mut Locked<'_>, options: &Options, when_full: WhenFull) -> Result
             && when_full.must_not_wait(engine, options.label.class.kind)
     };
     if !is_open && !is_finishing() {
-        Err(Verdict::Refused(ErrorKind::ShutDown.into()))
+        Err(Verdict::Refused(state.lifecycle.refusal()))
     } else if options.is_cancelled() {
         Err(Verdict::Cancelled)
     } else if !is_open {

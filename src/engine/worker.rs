@@ -38,7 +38,7 @@ enum Step {
 pub(super) fn live(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
     engine.id.as_worker(id, || {
         engine.setup.hooks.thread_started(engine.id);
-        work(engine, id, parker);
+        engine.cores.watch_during(|| work(engine, id, parker));
         engine.setup.hooks.thread_stopping(engine.id);
         locals::clear();
     });
@@ -46,7 +46,7 @@ pub(super) fn live(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
 
 fn work(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
     let mut execution = Execution::open(&mut engine.lock(), Task::default(), Executant::Worker);
-    let mut step = Step::LookAgain;
+    let (mut step, mut sweeper) = (Step::LookAgain, locals::Sweeper::default());
     loop {
         let mut state = engine.lock();
         let resolved =
@@ -61,7 +61,10 @@ fn work(engine: &Engine, id: WorkerId, parker: &Arc<Parker>) {
         }
         state.unlock_and(|| resolved.into_iter().for_each(Resolved::tell));
         match step {
-            Step::Run => execution.run(engine),
+            Step::Run => {
+                sweeper.sweep();
+                execution.run(engine);
+            }
             Step::LookAgain => {}
             Step::SpinThenSleep(_) if spin::briefly(|| parker.is_notified()) => parker.take_token(),
             Step::SpinThenSleep(deadline) | Step::Sleep(deadline) => {

@@ -18,7 +18,8 @@ impl Thresholds {
     /// `max` is the configured one, or the controller's target.
     pub fn of(config: &Config, max: usize) -> Self {
         let core = config.core_threads.max(1);
-        Self { core, eager: if config.growth == Growth::QueueFirst { core } else { max }, max }
+        let queues_first = config.growth == Growth::QueueFirst && !config.never_queues();
+        Self { core, eager: if queues_first { core } else { max }, max }
     }
 }
 

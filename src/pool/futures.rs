@@ -9,8 +9,8 @@ use super::handle::PoolHandle;
 use super::submit::{TaskBuilder, launch};
 use crate::bridges::runtime::Budget;
 use crate::engine::core::Engine;
-use crate::engine::lanes;
 use crate::engine::overflow::WhenFull;
+use crate::engine::{lanes, submit};
 use crate::error::TaskError;
 use crate::event::Listener;
 use crate::task::handle::TaskHandle;
@@ -112,6 +112,8 @@ where
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some((engine, task)) = self.unsent.take() {
+            // An `instrument` around the future shows only now.
+            submit::note_span(&mut self.options.label);
             let (when_full, waker) = (self.when_full, Some(context.waker().clone()));
             let handle = launch(engine, &mut self.options, task, when_full, waker);
             // A future that is kept must not keep its lane, key or token.

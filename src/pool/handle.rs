@@ -111,7 +111,7 @@ impl PoolHandle {
     /// As [`Builder::build`](crate::Builder::build), or if max is not above the lanes'
     /// [reserves](crate::LaneBuilder::reserved_threads). Nothing changes then.
     pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
-        settings::reconfigure(&self.engine, edit)
+        settings::reconfigure(&self.engine, edit).inspect(|()| self.engine.hold_paused_time())
     }
 
     /// Starts one idle worker if there are fewer than core, and returns whether it did.

@@ -119,8 +119,7 @@ impl LaneBuilder<'_> {
     /// A key may take a place only while it holds fewer than are free, so a key that is alone gets half.
     /// Setting [`queue_capacity_per_key`](Self::queue_capacity_per_key) as well replaces that rule.
     ///
-    /// On a pool whose capacity is 0, such as [`cached`](crate::ThreadPool::cached), a lane with a
-    /// limit refuses whatever it cannot start, unless this is set.
+    /// A pool with no max, such as [`cached`](crate::ThreadPool::cached), passes no capacity of 0 on: there the default is no limit.
     pub fn queue_capacity(mut self, tasks: usize) -> Self {
         self.config.queue_capacity = Some(tasks);
         self

@@ -114,15 +114,11 @@ impl ManualClock {
             !hands::of_thread().is_some_and(|own| Arc::ptr_eq(&own, &self.hands)),
             "a manual clock would wait for its own pool's thread; let a task spend time with interrupt::sleep"
         );
-        let Some(due) = self.hands.await_stillness(PATIENCE) else {
+        self.hands.await_stillness(PATIENCE).unwrap_or_else(|| {
             let pools = Vec::from_iter(self.pools.lock().iter().filter_map(Weak::upgrade));
-            let dumps = Vec::from_iter(pools.iter().map(|pool| dump::dump(pool).to_string()));
-            panic!(
-                "the pools did not settle in {PATIENCE:?}: a thread is busy, or blocked outside shiftwork\n{}",
-                dumps.join("\n")
-            );
-        };
-        due
+            let reports = Vec::from_iter(pools.iter().map(|pool| unsettled(pool)));
+            panic!("the pools did not settle in {PATIENCE:?}\n{}", reports.join("\n"));
+        })
     }
 
     pub(super) fn clock(&self) -> Clock {
@@ -133,6 +129,21 @@ impl ManualClock {
         let mut pools = self.pools.lock();
         pools.retain(|pool| pool.strong_count() > 0);
         pools.push(pool);
+    }
+}
+
+/// Says what keeps a pool from settling.
+fn unsettled(pool: &Engine) -> String {
+    let first = dump::dump(pool);
+    let deadline = Instant::now() + PATIENCE / 10;
+    let mut later =
+        std::iter::repeat_with(|| dump::dump(pool)).take_while(|_| Instant::now() < deadline);
+    // A dump that is taken between two runs of a series would not name it.
+    match later.find(|it| it.stats.completed > first.stats.completed && it.stats.active > 0) {
+        Some(dump) => {
+            format!("tasks follow each other with no delay, as the runs of a `repeat` can:\n{dump}")
+        }
+        None => format!("a thread is busy, or blocked outside shiftwork:\n{first}"),
     }
 }
 

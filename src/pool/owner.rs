@@ -20,7 +20,9 @@ const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
 ///
 /// This is the pool's one owner. It derefs to [`PoolHandle`], which has the calls that submit and
 /// operate. Dropping it is [`close`](Self::close), so accepted work is not lost when `main`
-/// returns; but a drop does not wait after `shutdown_now` or while panicking.
+/// returns; but a drop does not wait after `shutdown_now` or while panicking. With `tokio_context`, a drop
+/// in async code on a runtime's only thread leaves the wait to that runtime, whose own drop ends it.
+
 ///
 /// ```
 /// let pool = shiftwork::ThreadPool::fixed(4);
@@ -101,9 +103,14 @@ impl ThreadPool {
 impl Drop for ThreadPool {
     fn drop(&mut self) {
         if self.on_drop == OnDrop::Close {
-            self.shutdown();
-            if !self.engine.is_stopped.load(Ordering::Acquire) && !thread::panicking() {
-                self.join_within(Duration::MAX);
+            shutdown::owner_dropped(&self.engine);
+            let may_wait = !thread::panicking() && !self.engine.id.termination_depends_on_caller();
+            if may_wait && !self.engine.is_stopped.load(Ordering::Acquire) {
+                let engine = self.engine.clone();
+                self.engine.setup.runtime.wait_aside(move || {
+                    shutdown::await_termination(&engine, Duration::MAX);
+                    shutdown::join_threads(&engine, Duration::MAX);
+                });
             }
         }
     }

@@ -111,6 +111,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Whether every task gets a thread at once, as in `cached`. Its capacity of 0 then says nothing about lanes.
+    pub(crate) fn never_queues(&self) -> bool {
+        self.max_threads == usize::MAX && self.queue_capacity == Some(0)
+    }
+
     /// The settings that differ from their defaults but have no effect, given the others.
     ///
     /// They are valid, since a later [`reconfigure`](crate::PoolHandle::reconfigure) may give them one.

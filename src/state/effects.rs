@@ -122,7 +122,7 @@ impl Effects {
     }
 
     pub fn emit(&mut self, notice: Notice) {
-        if trace::is_on() {
+        if trace::HAS_SINK {
             self.push(Effect::Emit(notice));
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::effects::{Effect, Effects};
 use crate::context::role::PoolId;
+use crate::error::{ErrorKind, TaskError};
 use crate::event::Event;
 use crate::time::clock::Time;
 
@@ -28,6 +29,8 @@ pub(crate) struct Lifecycle {
     run_state: RunState,
     /// It is shut down, but not yet to its own workers.
     is_winding_down: bool,
+    /// It was shut down by the drop of its owner.
+    has_lost_owner: bool,
     /// What `wait_idle` callers wait on, and the time of the latest call. Timers due by then count.
     at_rest: Option<(Arc<Event>, Time)>,
     /// Callbacks that helpers have yet to finish. Termination waits for them.
@@ -41,6 +44,7 @@ impl Lifecycle {
         Self {
             run_state: RunState::Running,
             is_winding_down: false,
+            has_lost_owner: false,
             at_rest: None,
             callbacks: 0,
             waiting_callbacks: 0,
@@ -71,6 +75,16 @@ impl Lifecycle {
     /// Whether it accepts tasks from this thread.
     pub fn is_open_to_caller(&self, pool: PoolId) -> bool {
         self.is_running() || self.is_winding_down && pool.own_worker().is_some()
+    }
+
+    /// To be followed by the shutdown itself.
+    pub fn note_lost_owner(&mut self) {
+        self.has_lost_owner |= self.is_running();
+    }
+
+    /// Why it accepts no task.
+    pub fn refusal(&self) -> TaskError {
+        if self.has_lost_owner { TaskError::owner_dropped() } else { ErrorKind::ShutDown.into() }
     }
 
     pub fn is_winding_down(&self) -> bool {

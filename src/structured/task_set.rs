@@ -5,9 +5,10 @@ use std::fmt;
 use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
 
+use crate::bridges::runtime::Budget;
 use crate::error::TaskError;
 use crate::event;
 use crate::sync::Mutex;
@@ -44,6 +45,7 @@ pub struct TaskSet<T> {
     inserted: u64,
     ended: Arc<Mutex<Ended>>,
     joiner: Joiner,
+    budget: Budget,
 }
 
 #[derive(Default)]
@@ -78,6 +80,7 @@ impl<T> TaskSet<T> {
             inserted: 0,
             ended: Arc::default(),
             joiner: Joiner::default(),
+            budget: Budget::default(),
         }
     }
 
@@ -117,7 +120,7 @@ impl<T> TaskSet<T> {
 
     /// [`join_next`](Self::join_next) for async code. Dropping the future loses no result.
     pub async fn join_next_async(&mut self) -> Option<Result<T, TaskError>> {
-        Some(poll_fn(|context| self.poll_next(context.waker())).await?.1)
+        poll_fn(|context| self.poll_result(context)).await
     }
 
     /// [Cancels](TaskHandle::cancel) every task. Their results, and those of tasks that had
@@ -135,7 +138,17 @@ impl<T> TaskSet<T> {
         })
     }
 
-    pub(crate) fn poll_next(&mut self, waker: &Waker) -> Poll<Option<Numbered<T>>> {
+    pub(crate) fn poll_result(
+        &mut self,
+        context: &Context<'_>,
+    ) -> Poll<Option<Result<T, TaskError>>> {
+        ready!(self.budget.spend(context));
+        let next = ready!(self.poll_next(context.waker()));
+        self.budget = Budget::default();
+        Poll::Ready(next.map(|(_, outcome)| outcome))
+    }
+
+    fn poll_next(&mut self, waker: &Waker) -> Poll<Option<Numbered<T>>> {
         let waker = waker.clone();
         let _dropped_unlocked = self.ended.lock().waker.replace(waker);
         match self.take_ended() {

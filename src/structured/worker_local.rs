@@ -11,7 +11,7 @@ use crate::context::locals::{self, Owner};
 ///
 /// A value is made on its thread at first use, and dropped on that thread: on a worker, after
 /// `on_thread_stop` and before the pool terminates. Clones share their values. Once every clone is
-/// gone, a thread drops its value when it exits or next makes one for another `WorkerLocal`.
+/// gone, a worker drops its value before its next task. Another thread does when it exits, or next makes a value.
 ///
 /// ```
 /// use shiftwork::{ThreadPool, WorkerLocal};

@@ -16,7 +16,8 @@ use crate::time::clock::Time;
 impl TaskBuilder<'_> {
     /// Makes a graceful shutdown wait for this timer and run it. `shutdown_now` still resolves it.
     ///
-    /// A periodic series with this option goes on, and holds up `close`, until it ends or is cancelled.
+    /// It affects [`schedule`](Self::schedule), [`schedule_at`](Self::schedule_at) and series, and no other call.
+    /// A series with this option goes on, and holds up `close`, until it ends or is cancelled.
     pub fn keep_timer_on_shutdown(mut self) -> Self {
         self.options.label.class.at_shutdown = AtShutdown::Keep;
         self

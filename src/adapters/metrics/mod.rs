@@ -9,7 +9,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use metrics::{
-    Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+    Key, Label, Level, Metadata, Unit, counter, describe_counter, describe_gauge,
+    describe_histogram, gauge, with_recorder,
 };
 
 use self::limits::limit;
@@ -103,21 +104,25 @@ impl Builder {
     /// The recorder must be installed before the pool's first task.
     #[cfg_attr(docsrs, doc(cfg(feature = "metrics")))]
     pub fn publish_timings(mut self) -> Self {
-        let histograms = OnceLock::new();
+        const ORIGIN: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, None);
+        let keys = OnceLock::new();
         self.setup.hooks.on_times = Some(Box::new(move |pool, times| {
-            let register = |(name, help): (&'static str, &'static str)| {
+            let describe = |(name, help): (&'static str, &'static str)| {
                 describe_histogram!(name, Unit::Seconds, help);
-                histogram!(name, "pool" => printable(pool))
+                Key::from_parts(name, vec![Label::new("pool", printable(pool))])
             };
-            let [wait, duration] = histograms.get_or_init(|| {
+            let keys = keys.get_or_init(|| {
                 [
                     ("executor.task.wait", "From submission to start"),
                     ("executor.task.duration", "From start to end"),
                 ]
-                .map(register)
+                .map(describe)
             });
-            wait.record(Duration::from_nanos(times.queue_wait));
-            duration.record(Duration::from_nanos(times.run_time));
+            // No handle is kept, since an exporter forgets a histogram that has been idle.
+            for (key, nanos) in keys.iter().zip([times.queue_wait, times.run_time]) {
+                with_recorder(|recorder| recorder.register_histogram(key, &ORIGIN))
+                    .record(Duration::from_nanos(nanos));
+            }
         }));
         self.record_timings()
     }

@@ -6,10 +6,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::table::{self, Entry, Table};
-use super::values::{self, Count, OVERFLOW, Span, UNBOUNDED};
+use super::values::{self, Count, OFF, OVERFLOW, Span, UNBOUNDED};
 use crate::settings::LaneConfig;
-
-const OFF: &str = "off";
 
 #[cfg_attr(docsrs, doc(cfg(feature = "serde")))]
 impl Serialize for LaneConfig {
@@ -106,11 +104,11 @@ impl Table for Reading {
 }
 
 fn weight(text: &str) -> Result<u32, String> {
-    values::whole(text, u32::MAX)
+    values::whole(text, 1, u32::MAX)
 }
 
 fn limit(text: &str) -> Result<usize, String> {
-    values::count(text).map_err(|cure| cure + ", or leave it out for no limit")
+    values::count_from(text, 1).map_err(|cure| cure + ", or leave it out for no limit")
 }
 
 fn capacity(text: &str) -> Result<usize, String> {
@@ -122,5 +120,5 @@ fn capacity(text: &str) -> Result<usize, String> {
 }
 
 fn shed_delay(text: &str) -> Result<Duration, String> {
-    if text.eq_ignore_ascii_case(OFF) { Ok(Duration::MAX) } else { values::duration(text) }
+    Ok(values::delay(text)?.unwrap_or(Duration::MAX))
 }

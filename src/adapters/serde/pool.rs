@@ -64,7 +64,7 @@ impl Table for Draft {
         let config = &mut self.config;
         match entry.name {
             "core_threads" => self.core = entry.read(values::count)?,
-            "max_threads" => self.max = entry.read(values::count)?,
+            "max_threads" => self.max = entry.read(|text| values::count_from(text, 1))?,
             "keep_alive" => {
                 config.keep_alive = entry.read(values::duration)?.unwrap_or(config.keep_alive)
             }
@@ -79,7 +79,7 @@ impl Table for Draft {
             "wake_order" => {
                 config.wake_order = entry.read(|text| WAKE_ORDER.parse(text))?.unwrap_or_default()
             }
-            _ => config.shed_delay = entry.read(values::duration)?,
+            _ => config.shed_delay = entry.read(values::delay)?.flatten(),
         }
         Ok(())
     }

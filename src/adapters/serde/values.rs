@@ -83,18 +83,23 @@ impl Serialize for Span {
     }
 }
 
+pub(super) const OFF: &str = "off";
 pub(super) const UNBOUNDED: &str = "unbounded";
 
-/// `most` is the type's largest value.
-pub(super) fn whole<T: FromStr + fmt::Display>(text: &str, most: T) -> Result<T, String> {
-    text.parse().map_err(|_| format!("write a whole number from 0 to {most}"))
+/// `most` is the type's largest value. One below `least` is read, and refused with its reason when it is applied.
+pub(super) fn whole<T: FromStr + fmt::Display>(text: &str, least: T, most: T) -> Result<T, String> {
+    text.parse().map_err(|_| format!("write a whole number from {least} to {most}"))
 }
 
 pub(super) fn count(text: &str) -> Result<usize, String> {
+    count_from(text, 0)
+}
+
+pub(super) fn count_from(text: &str, least: usize) -> Result<usize, String> {
     match text.parse() {
         // A 64-bit program writes this for "no limit", and a 32-bit one must read it so.
         Ok(u64::MAX) => Ok(usize::MAX),
-        _ => whole(text, usize::MAX),
+        _ => whole(text, least, usize::MAX),
     }
 }
 
@@ -116,6 +121,13 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     if text.split(|letter: char| !letter.is_alphabetic()).any(|unit| unit == "M") {
         return Err(r#""M" is ambiguous: write "m" for minutes, or "months""#.to_owned());
     }
+    // To humantime, "1 30s" is 130 seconds.
+    let is_split = |term: &str| {
+        term.trim_end_matches(char::is_alphabetic).trim().contains(char::is_whitespace)
+    };
+    if terms(text).any(is_split) {
+        return Err(CURE.to_owned());
+    }
     // humantime's own sum panics when a carry overflows the seconds, so it gets one term at a time.
     terms(&text.to_lowercase()).try_fold(
         Duration::ZERO,
@@ -125,6 +137,11 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
             Err(_) => Err(CURE.to_owned()),
         },
     )
+}
+
+/// `None` is "off".
+pub(super) fn delay(text: &str) -> Result<Option<Duration>, String> {
+    if text.eq_ignore_ascii_case(OFF) { Ok(None) } else { duration(text).map(Some) }
 }
 
 /// Cuts "1m 30s" after each unit.

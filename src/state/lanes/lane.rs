@@ -31,6 +31,13 @@ pub(crate) struct Identity {
     pub number: u64,
 }
 
+impl Identity {
+    /// Whether it is the pool's own lane, which is the first to be numbered.
+    pub fn is_own(&self) -> bool {
+        self.number == 1
+    }
+}
+
 /// What a waiter lacks, from the easiest to find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lack {
@@ -106,7 +113,7 @@ impl Lane {
             keys: Keys::default(),
             crowded_until: Time::LONG_AGO,
             ages: Watchlist::default(),
-            rules: Rules::of(identity.kind, &config, pool),
+            rules: Rules::of(&identity, &config, pool),
             identity,
             strained_flows: 0,
             strain_sum: FlowStrain::default(),
@@ -150,12 +157,8 @@ impl Lane {
     /// Each of its flows must then be configured and filed again.
     pub(super) fn configure(&mut self, config: LaneConfig, pool: &Config, permits_keep: Keeps) {
         let Rules { is_paused, usable, .. } = self.rules;
-        self.rules = Rules {
-            is_paused,
-            usable,
-            permits_keep,
-            ..Rules::of(self.identity.kind, &config, pool)
-        };
+        self.rules =
+            Rules { is_paused, usable, permits_keep, ..Rules::of(&self.identity, &config, pool) };
         (self.config, self.lengths) = (config, None);
         if self.rules.shed_delay.is_none() {
             self.shedder = Shedder::default();

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::lane::Identity;
 use crate::settings::{Config, KeyConfig, LaneConfig, LaneKind, Overflow};
 
 /// What a permit keeps from others.
@@ -37,9 +38,11 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    pub(super) fn of(kind: LaneKind, lane: &LaneConfig, pool: &Config) -> Self {
+    pub(super) fn of(identity: &Identity, lane: &LaneConfig, pool: &Config) -> Self {
+        let (kind, is_own) = (identity.kind, identity.is_own());
         let sets_both = lane.queue_capacity.is_some() && lane.queue_capacity_per_key.is_some();
-        let inherited = pool.queue_capacity.unwrap_or(usize::MAX);
+        let passes_on = is_own || !pool.never_queues();
+        let inherited = pool.queue_capacity.filter(|_| passes_on).unwrap_or(usize::MAX);
         // So that a key which is alone gets all of the pool's capacity.
         let inherited =
             if kind == LaneKind::Keyed { inherited.saturating_mul(2) } else { inherited };
