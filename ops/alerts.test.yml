@@ -192,6 +192,37 @@ tests:
           - { labels: '{pool="behind-load-shed"}', value: 1 }
           - { labels: '{pool="refusing"}', value: 1 }
 
+  - name: tasks that reach their time limits
+    interval: 1m
+    input_series:
+      - { series: 'executor_task_overran_total{pool="overrunning"}', values: 0+60x20 }
+      - { series: 'executor_task_completed_total{pool="overrunning"}', values: 0+600x20 }
+      - { series: 'executor_task_panicked_total{pool="overrunning"}', values: 0x20 }
+      - { series: 'executor_task_overran_total{pool="never-ending"}', values: 0+6x20 }
+      - { series: 'executor_task_completed_total{pool="never-ending"}', values: 0x20 }
+      - { series: 'executor_task_panicked_total{pool="never-ending"}', values: 0x20 }
+      - { series: 'executor_task_overran_total{pool="seldom-late"}', values: 0+6x20 }
+      - { series: 'executor_task_completed_total{pool="seldom-late"}', values: 0+600x20 }
+      - { series: 'executor_task_panicked_total{pool="seldom-late"}', values: 0x20 }
+      - { series: 'executor_task_overran_total{pool="seldom-late-and-panicking"}', values: 0+6x20 }
+      - { series: 'executor_task_completed_total{pool="seldom-late-and-panicking"}', values: 0x20 }
+      - { series: 'executor_task_panicked_total{pool="seldom-late-and-panicking"}', values: 0+600x20 }
+      - { series: 'executor_task_overran_total{pool="one-burst"}', values: 0x15 900x4 }
+      - { series: 'executor_task_completed_total{pool="one-burst"}', values: 0+60x20 }
+      - { series: 'executor_task_panicked_total{pool="one-burst"}', values: 0x20 }
+      - { series: 'executor_task_overran_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_completed_total{pool="idle"}', values: 0x20 }
+      - { series: 'executor_task_panicked_total{pool="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="PoolTasksOverrunning", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (pool) (ALERTS{alertname="PoolTasksOverrunning", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{pool="overrunning"}', value: 1 }
+          - { labels: '{pool="never-ending"}', value: 1 }
+
   - name: panics
     interval: 1m
     input_series:
@@ -331,6 +362,37 @@ tests:
         exp_samples:
           - { labels: '{lane="with-a-queue"}', value: 1 }
           - { labels: '{lane="with-callers-waiting"}', value: 1 }
+
+  - name: a lane whose tasks reach their time limits
+    interval: 1m
+    input_series:
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="overrunning"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="overrunning"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="overrunning"}', values: 0x20 }
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="never-ending"}', values: 0+6x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="never-ending"}', values: 0x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="never-ending"}', values: 0x20 }
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="seldom-late"}', values: 0+6x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="seldom-late"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="seldom-late"}', values: 0x20 }
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="seldom-late-and-panicking"}', values: 0+6x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="seldom-late-and-panicking"}', values: 0x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="seldom-late-and-panicking"}', values: 0+600x20 }
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="one-burst"}', values: 0x15 900x4 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="one-burst"}', values: 0+60x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="one-burst"}', values: 0x20 }
+      - { series: 'shiftwork_lane_overran_total{pool="db", lane="idle"}', values: 0x20 }
+      - { series: 'shiftwork_lane_completed_total{pool="db", lane="idle"}', values: 0x20 }
+      - { series: 'shiftwork_lane_panicked_total{pool="db", lane="idle"}', values: 0x20 }
+    promql_expr_test:
+      - expr: count by (lane) (ALERTS{alertname="LaneTasksOverrunning", alertstate="firing"})
+        eval_time: 9m
+        exp_samples: []
+      - expr: count by (lane) (ALERTS{alertname="LaneTasksOverrunning", alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{lane="overrunning"}', value: 1 }
+          - { labels: '{lane="never-ending"}', value: 1 }
 
   - name: a paused lane
     interval: 1m

@@ -82,6 +82,19 @@ groups:
           summary: "Pool {{ $labels.pool }} has more work but completes nothing"
           description: The pool's dump shows what each worker is running.
 
+      # A product, not a ratio, because tasks that ignore their interrupts may never end.
+      - alert: PoolTasksOverrunning
+        expr: |
+          sum by (job, pool) (rate(executor_task_overran_total[5m]))
+          > 0.05 * sum by (job, pool) (
+            rate(executor_task_completed_total[5m]) + rate(executor_task_panicked_total[5m])
+          )
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanize }} tasks a second reach their time limits in pool {{ $labels.pool }}"
+          description: Look for what has slowed them, or raise time_limit. The pool's dump shows any that are still running.
+
       # Here and below, the second half sees what happened before the first scrape: increase cannot.
       - alert: PoolTasksPanicking
         expr: |
@@ -139,6 +152,18 @@ groups:
         annotations:
           summary: "Lane {{ $labels.lane }} of pool {{ $labels.pool }} has more work but completes nothing"
           description: The pool's dump shows what holds its slots, or the workers.
+
+      - alert: LaneTasksOverrunning
+        expr: |
+          sum by (job, pool, lane) (rate(shiftwork_lane_overran_total[5m]))
+          > 0.05 * sum by (job, pool, lane) (
+            rate(shiftwork_lane_completed_total[5m]) + rate(shiftwork_lane_panicked_total[5m])
+          )
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanize }} tasks a second reach their time limits in lane {{ $labels.lane }} of pool {{ $labels.pool }}"
+          description: Look for what has slowed them, or raise time_limit. In a lane with keys, they may all be one key's.
 
       - alert: LaneLeftPaused
         expr: shiftwork_lane_paused > 0 and shiftwork_lane_queued + shiftwork_lane_waiting > 0

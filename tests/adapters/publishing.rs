@@ -329,3 +329,30 @@ watched!(
         assert!((1.0..=busy().as_secs_f64()).contains(&seconds), "{seconds}");
     }
 );
+
+watched!(
+    fn a_task_that_overran_shows_in_the_dump_and_the_metrics_of_its_pool_and_lane() {
+        let (recorder, pool) = (recorder(), bounded(1, 1).name("overrunning").build().unwrap());
+        let lanes = ["late", "prompt"].map(|name| pool.lane(name).build().unwrap());
+        for executor in [pool.executor(), lanes[0].executor()] {
+            let task = executor.task().time_limit(MS).submit(|| shiftwork::interrupt::sleep(HOUR));
+            assert!(task.unwrap().join().unwrap().is_err());
+        }
+        lanes[1].task().time_limit(HOUR).submit(|| ()).unwrap().join().unwrap();
+
+        let dump = pool.dump().to_string();
+        let line = |start| dump.lines().find(|line| line.starts_with(start)).unwrap();
+        assert!(line("tasks:").contains(", 2 overran"), "{dump}");
+        assert!(line(r#"lane "late""#).contains(", 1 overran"), "{dump}");
+        assert!(!line(r#"lane "prompt""#).contains("overran"), "{dump}");
+
+        publish(&pool, &recorder);
+        assert_eq!(read(&recorder, "task_overran"), 2.0);
+        let text = recorder.handle().render();
+        for (lane, count) in [("late", 1), ("prompt", 0)] {
+            let line =
+                format!(r#"shiftwork_lane_overran{{pool="overrunning",lane="{lane}"}} {count}"#);
+            assert!(text.lines().any(|it| it == line), "{line} in {text}");
+        }
+    }
+);
