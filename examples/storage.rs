@@ -1,6 +1,9 @@
 //! A storage engine's background work: flushes, limited compactions, a checkpoint after both,
 //! an upload that retries, a pause, and a shutdown that loses nothing.
 //!
+//! `Store` is written as a library: it is given executors, and has no pool. `main` is its host, and
+//! decides on the threads, the limits, the pause and the shutdown.
+//!
 //! `cargo run --example storage`
 
 use std::collections::BTreeMap;
@@ -10,9 +13,7 @@ use std::time::Duration;
 use std::{fs, io, mem};
 
 use anyhow::{Result, anyhow, ensure};
-use shiftwork::{
-    Lane, PeriodicHandle, PoolHandle, SeriesEnd, SharedHandle, TaskHandle, ThreadPool,
-};
+use shiftwork::{Executor, PeriodicHandle, SeriesEnd, SharedHandle, TaskHandle, ThreadPool};
 
 const ROWS_IN_FLUSH: usize = 100;
 const TABLES_IN_COMPACTION: usize = 4;
@@ -24,6 +25,18 @@ type Rows = BTreeMap<u64, u64>;
 /// A file of rows, which may not be written yet. Both a compaction and a checkpoint may need it.
 type Table = SharedHandle<Result<PathBuf>>;
 
+type Deletions = Vec<TaskHandle<io::Result<()>>>;
+
+/// Where each kind of work runs.
+struct Executors {
+    flushes: Executor,
+    compactions: Executor,
+    /// Must be a sequence, so that two never write the manifest at once.
+    checkpoints: Executor,
+    /// Uploads and deletions.
+    chores: Executor,
+}
+
 struct Store {
     folder: PathBuf,
     memory: Rows,
@@ -31,27 +44,19 @@ struct Store {
     compacted: Vec<Table>,
     flushed: Vec<Table>,
     tables_made: usize,
-    flushes: Lane,
-    compactions: Lane,
-    /// A sequence, so that two never write the manifest at once.
-    checkpoints: Lane,
-    pool: ThreadPool,
+    executors: Executors,
 }
 
 impl Store {
-    fn create(folder: &Path) -> Result<Self> {
-        let pool = ThreadPool::builder().name("storage").threads(4).build()?;
-        Ok(Self {
+    fn new(folder: &Path, executors: Executors) -> Self {
+        Self {
             folder: folder.to_owned(),
             memory: Rows::new(),
             compacted: Vec::new(),
             flushed: Vec::new(),
             tables_made: 0,
-            flushes: pool.lane("flush").reserved_threads(1).build()?,
-            compactions: pool.lane("compaction").max_active(2).build()?,
-            checkpoints: pool.lane("checkpoint").max_active(1).build()?,
-            pool,
-        })
+            executors,
+        }
     }
 
     fn put(&mut self, key: u64, value: u64) -> Result<()> {
@@ -69,7 +74,8 @@ impl Store {
             return Ok(());
         }
         let (path, rows) = (self.next_path(), mem::take(&mut self.memory));
-        self.flushed.push(self.flushes.submit(move || write_table(path, &rows))?.shared());
+        self.flushed
+            .push(self.executors.flushes.submit(move || write_table(path, &rows))?.shared());
         if self.flushed.len() == TABLES_IN_COMPACTION {
             self.compact();
         }
@@ -80,7 +86,7 @@ impl Store {
     fn compact(&mut self) {
         let (path, tables) = (self.next_path(), mem::take(&mut self.flushed));
         let merge = move |tables| write_table(path, &read_tables(&paths(tables)?)?);
-        self.compacted.push(self.compactions.task().after(tables).submit(merge).shared());
+        self.compacted.push(self.executors.compactions.after(tables).submit(merge).shared());
     }
 
     /// Lists the tables that hold every row so far, once they are all written.
@@ -88,7 +94,7 @@ impl Store {
         self.flush()?;
         let (inputs, folder) =
             ((self.compacted.clone(), self.flushed.clone()), self.folder.clone());
-        Ok(self.checkpoints.task().after(inputs).submit(move |(compacted, flushed)| {
+        Ok(self.executors.checkpoints.after(inputs).submit(move |(compacted, flushed)| {
             let live = paths([compacted, flushed].concat())?;
             let draft = folder.join("manifest.draft");
             fs::write(&draft, serde_json::to_vec(&live)?)?;
@@ -104,7 +110,7 @@ impl Store {
     ) -> Result<PeriodicHandle> {
         let mut tries = 0;
         // Otherwise a shutdown would end the series between two tries.
-        Ok(self.pool.task().keep_timer_on_shutdown().repeat(move || {
+        Ok(self.executors.chores.task().keep_timer_on_shutdown().repeat(move || {
             tries += 1;
             let error = send().err()?;
             println!("upload, try {tries}: {error}");
@@ -112,16 +118,10 @@ impl Store {
         })?)
     }
 
-    fn close(mut self) -> Result<()> {
-        let (last, pool) = (self.checkpoint()?, self.pool.handle());
-        let swept = last.then_submit(move |live| sweep(&pool, &self.folder, &live?));
-        // A plain shutdown would refuse the deletions that the sweep submits.
-        self.pool.wind_down();
-        self.pool.close();
-        for deletion in swept.join()?? {
-            deletion.join()??;
-        }
-        Ok(())
+    /// Begins a last checkpoint. Its follow-up stays in that sequence, and sweeps the folder.
+    fn close(mut self) -> Result<TaskHandle<Result<Deletions>>> {
+        let last = self.checkpoint()?;
+        Ok(last.then_submit(move |live| sweep(&self.executors.chores, &self.folder, &live?)))
     }
 }
 
@@ -149,16 +149,12 @@ fn read_tables(paths: &[PathBuf]) -> Result<Rows> {
 }
 
 /// Submits a deletion for each table that a compaction has replaced.
-fn sweep(
-    pool: &PoolHandle,
-    folder: &Path,
-    live: &[PathBuf],
-) -> Result<Vec<TaskHandle<io::Result<()>>>> {
+fn sweep(executor: &Executor, folder: &Path, live: &[PathBuf]) -> Result<Deletions> {
     let mut deletions = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         if !live.contains(&path) && !path.ends_with(MANIFEST) {
-            deletions.push(pool.submit(move || fs::remove_file(path))?);
+            deletions.push(executor.submit(move || fs::remove_file(path))?);
         }
     }
     Ok(deletions)
@@ -178,7 +174,17 @@ fn flaky_remote(path: PathBuf, rows: Rows) -> impl FnMut() -> io::Result<()> {
 
 fn main() -> Result<()> {
     let (folder, remote) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let (mut store, mut written) = (Store::create(folder.path())?, Rows::new());
+    let pool = ThreadPool::builder().name("storage").threads(4).build()?;
+    let flushes = pool.lane("flush").reserved_threads(1).build()?;
+    let compactions = pool.lane("compaction").max_active(2).build()?;
+    let executors = Executors {
+        flushes: flushes.executor(),
+        compactions: compactions.executor(),
+        checkpoints: pool.lane("checkpoint").max_active(1).build()?.executor(),
+        chores: pool.task().priority(-1).executor(),
+    };
+
+    let (mut store, mut written) = (Store::new(folder.path(), executors), Rows::new());
     let mut load = |store: &mut Store, values: std::ops::Range<u64>| {
         for (key, value) in values.map(|value| (value * 7 % 1_500, value)) {
             store.put(key, value)?;
@@ -194,15 +200,20 @@ fn main() -> Result<()> {
     let upload = store.upload(flaky_remote(backup.clone(), read_tables(&live)?))?;
 
     // A bulk load gets the disk to itself. Its compactions queue up.
-    store.compactions.pause();
+    compactions.pause();
     let at_close = load(&mut store, 1_050..3_000)?;
-    store.flushes.wait_idle();
-    let held = store.compactions.stats().queued;
+    flushes.wait_idle();
+    let held = compactions.stats().queued;
     println!("bulk load: flushed, with {held} compactions held back");
     ensure!(held == 5, "the pause did not hold the load's compactions");
 
-    // The shutdown ends the pause.
-    store.close()?;
+    // This ends the pause. A plain shutdown would refuse the deletions that the sweep submits.
+    let swept = store.close()?;
+    pool.wind_down();
+    pool.close();
+    for deletion in swept.join()?? {
+        deletion.join()??;
+    }
     let live: Vec<PathBuf> = serde_json::from_slice(&fs::read(folder.path().join(MANIFEST))?)?;
     ensure!(read_tables(&live)? == at_close, "rows were lost");
     ensure!(fs::read_dir(&folder)?.count() == live.len() + 1, "replaced tables were left behind");
