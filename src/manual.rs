@@ -8,6 +8,8 @@ mod settings {}
 mod sizing {}
 #[doc = include_str!("../docs/lanes.md")]
 mod lanes {}
+#[doc = include_str!("../docs/executors.md")]
+mod executors {}
 #[doc = include_str!("../docs/follow-up.md")]
 mod follow_up {}
 #[doc = include_str!("../docs/pipelines.md")]
