@@ -523,6 +523,32 @@ fn token_against_submit_leaves_no_task_behind() {
 }
 
 #[test]
+fn token_tree_reads_as_cancelled_when_either_of_two_cancels_returns() {
+    // The second cancellation is of the same token, or of its child.
+    for second in 0..2 {
+        model(2, move || {
+            let parent = CancelToken::new();
+            let child = parent.child();
+            let line = [parent, child.clone(), child.child()];
+            let cancellers = [0, second].map(|top| {
+                let line = line.clone();
+                thread::spawn(move || {
+                    line[top].cancel();
+                    assert!(line[top..].iter().all(CancelToken::is_cancelled));
+                    assert!(line[2].child().is_cancelled());
+                })
+            });
+            let newcomer = line[2].child();
+            if line[0].is_cancelled() {
+                assert!(newcomer.is_cancelled());
+            }
+            cancellers.into_iter().for_each(|canceller| canceller.join().unwrap());
+            assert!(newcomer.is_cancelled());
+        });
+    }
+}
+
+#[test]
 fn wind_down_against_a_first_task_lets_it_follow_up() {
     model(1, || {
         let (pool, _) = on_manual_clock(threads(1));
