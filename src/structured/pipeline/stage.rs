@@ -66,8 +66,11 @@ pub(super) struct Stage<'a, T, U, E> {
     progress: Mutex<Progress<T, U>>,
 }
 
+/// A tray, and the duty of the runner that has it.
+type Served<T, U> = (Arc<Tray<T, U>>, Arc<Duty>);
+
 struct Progress<T, U> {
-    trays: Vec<(Arc<Tray<T, U>>, Arc<Duty>)>,
+    trays: Vec<Served<T, U>>,
     /// In order: the position of the next item to call it with, once there is no tray.
     turn: u64,
 }
