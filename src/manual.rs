@@ -10,6 +10,8 @@ mod sizing {}
 mod lanes {}
 #[doc = include_str!("../docs/state.md")]
 mod state {}
+#[doc = include_str!("../docs/executors.md")]
+mod executors {}
 #[doc = include_str!("../docs/follow-up.md")]
 mod follow_up {}
 #[doc = include_str!("../docs/pipelines.md")]
