@@ -18,6 +18,10 @@ mod carrier {
             match *self {}
         }
 
+        pub fn is_blank(&self) -> bool {
+            match *self {}
+        }
+
         pub fn enter(self) -> Self {
             match self {}
         }
@@ -127,6 +131,11 @@ mod carrier {
 
         pub fn is_chosen(&self) -> bool {
             self.is_chosen
+        }
+
+        /// Whether it carries only a subscriber.
+        pub fn is_blank(&self) -> bool {
+            self.span.is_disabled()
         }
 
         pub fn enter(mut self) -> Entered {

@@ -51,7 +51,7 @@ pub(crate) fn note_origin(engine: &Engine, label: &mut Label) {
 #[inline(always)]
 pub(crate) fn note_span(label: &mut Label) {
     if !label.span.as_ref().is_some_and(Span::is_chosen) {
-        if let Some(span) = Span::current() {
+        if let Some(span) = Span::current().filter(|it| label.span.is_none() || !it.is_blank()) {
             label.span = Some(span);
         }
     }

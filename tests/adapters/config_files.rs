@@ -24,6 +24,23 @@ fn read(toml: &str) -> Config {
 }
 
 #[test]
+fn a_number_with_a_gap_in_it_is_no_duration() {
+    for text in ["1 30s", "1m 2 0s", "1. 5s", "1\t0ms"] {
+        let error = toml::from_str::<Config>(&format!("keep_alive = {text:?}")).unwrap_err();
+        assert!(error.to_string().contains("with its unit"), "{text}: {error}");
+    }
+    assert_eq!(read(r#"keep_alive = "1 m 30 s""#).keep_alive, 90_000 * MS);
+}
+
+#[test]
+fn shedding_can_be_off_and_a_cure_names_the_least_value() {
+    assert_eq!(read(r#"shed_delay = "Off""#).shed_delay, None);
+    for text in ["weight = -1", "max_active = -1", "max_active_per_key = 1.5"] {
+        assert!(toml::from_str::<LaneConfig>(text).unwrap_err().to_string().contains("from 1"));
+    }
+}
+
+#[test]
 fn stored_format_1_reads_whole() {
     let builder = ThreadPool::builder()
         .core_threads(4)

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod async_code;
 mod config_files;
 mod lane_files;
 mod publishing;

@@ -10,6 +10,20 @@ use tower::load_shed::error::Overloaded;
 use super::*;
 
 watched!(
+    fn timings_reach_a_recorder_that_has_forgotten_them() {
+        let pool = bounded(1, 1).name("forgotten").publish_timings().build().unwrap();
+        for _ in 0..2 {
+            let recorder: &_ = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
+            forget(recorder);
+            let scraper = recorder.handle();
+            let install = || std::mem::forget(metrics::set_default_local_recorder(recorder));
+            pool.submit(install).unwrap().join().unwrap();
+            assert!(
+                scraper.render().contains("executor_task_duration_count{pool=\"forgotten\"} 1")
+            );
+        }
+    }
+
     fn gauges_counters_and_histograms_are_labelled_by_pool_whatever_its_name() {
         let scraper = PrometheusBuilder::new().install_recorder().unwrap();
         let (pool, _gate) = blocked(bounded(1, 1).name("db"));

@@ -32,6 +32,28 @@ fn current() -> Option<tracing::Id> {
 }
 
 watched!(
+    fn a_future_that_is_instrumented_gives_its_task_that_span() {
+        LazyLock::force(&EVENTS);
+        let (pool, span) = (ThreadPool::single(), tracing::info_span!("query"));
+        let run = tracing::info_span!("request").in_scope(|| pool.run(current));
+        let seen = futures::executor::block_on(tracing::Instrument::instrument(run, span.clone()));
+        assert_eq!(seen.unwrap(), span.id());
+    }
+
+    fn a_task_with_no_span_does_not_get_its_joiners() {
+        LazyLock::force(&EVENTS);
+        let ((pool, gate), span) = (blocked(bounded(1, 2)), tracing::info_span!("joiner"));
+        let (hand_over, joined) = std::sync::mpsc::channel::<TaskHandle<_>>();
+        let join = move || {
+            let _inner = tracing::info_span!("inner").entered();
+            (joined.recv().unwrap().join().unwrap(), current() == _inner.id())
+        };
+        let joiner = span.in_scope(|| pool.submit(join)).unwrap();
+        hand_over.send(pool.submit(current).unwrap()).unwrap();
+        gate.open();
+        assert_eq!(joiner.join().unwrap(), (None, true));
+    }
+
     fn a_task_runs_inside_its_submitters_span_and_no_other() {
         LazyLock::force(&EVENTS);
         let (pool, seen, span) = (ThreadPool::single(), Log::new(), tracing::info_span!("request"));

@@ -12,6 +12,8 @@ mod keys;
 mod lanes;
 mod reported;
 mod spawner;
+#[cfg(target_os = "linux")]
+mod stacks;
 mod threads;
 
 /// Runs one case of a table, and names it if it fails or hangs.

@@ -85,6 +85,17 @@ mod on_linux {
     }
 
     watched!(
+        fn a_new_worker_follows_those_that_have_been_moved() {
+            let (pool, gate) = (ThreadPool::fixed(2), Gate::new());
+            let moved = pool.submit(|| (pin(), cores()).1).unwrap().join().unwrap();
+            let wait = gate.task();
+            let both =
+                [wait.clone(), wait].map(|wait| pool.submit(move || (wait(), cores()).1).unwrap());
+            gate.await_arrivals(2);
+            gate.open();
+            assert_eq!(both.map(|task| task.join().unwrap()), [moved; 2]);
+        }
+
         fn workers_get_the_builders_cores_unless_told_otherwise() {
             let all = cores();
             let pinning = |thread: std::thread::Builder, work: Box<dyn FnOnce() + Send>| {

@@ -5,6 +5,17 @@ use std::rc::Rc;
 use super::*;
 
 watched!(
+    fn a_worker_drops_its_value_before_its_next_task_once_every_clone_is_gone() {
+        let (pool, log) = (ThreadPool::single(), Log::new());
+        let note = log.clone();
+        let local = WorkerLocal::new(move || {
+            let note = note.clone();
+            on_drop(move || note.push(thread_name()))
+        });
+        let worker = pool.submit(move || local.with(|_| thread_name())).unwrap().join().unwrap();
+        assert_eq!(pool.submit(move || log.events()).unwrap().join().unwrap(), [worker]);
+    }
+
     fn a_value_lives_and_dies_on_its_thread_before_termination() {
         let log = Log::new();
         let note = log.clone();

@@ -102,6 +102,14 @@ watched!(
         assert_eq!(clock.elapsed(), MS);
     }
 
+    fn a_series_that_never_rests_is_named() {
+        let (pool, clock) = on_manual_clock(bounded(1, 1));
+        let series = pool.task().name("restless").repeat(|| Some(Duration::ZERO)).unwrap();
+        let message = panic_of(|| clock.advance(SECOND));
+        assert!(message.contains("`repeat`") && message.contains("restless"), "{message}");
+        series.cancel();
+    }
+
     fn misuse_panics_and_leaves_the_clock_usable() {
         let (pool, clock) = on_manual_clock(bounded(1, 0));
         assert!(panic_of(|| clock.advance(Duration::MAX)).contains("last instant"));

@@ -42,7 +42,7 @@ watched!(
         let expected = [
             r#"pool "db\n\u{1b}": Running"#,
             "settings: core 2, max 2, keep-alive 60s, QueueFirst, overflow Reject, wakes Newest",
-            "tasks: 18 accepted, 0 completed, 0 panicked, 0 cancelled, 0 discarded, 0 expired, 0 shed, 0 drained, 0 rejected, 0 caller runs, 0 saturated, 0 spawn failures",
+            "tasks: 18 accepted, 0 completed, 0 panicked, 0 cancelled, 0 discarded, 0 expired, 0 shed, 0 drained, 0 rejected, 0 caller runs, 0 saturated, 0 overran, 0 spawn failures",
             "threads: 2 of 2 (largest 2), 2 tasks active",
             r#"  db\n\u{1b}-1: task "a\"\n\0" for 2.0s"#,
             r#"  db\n\u{1b}-2: an unnamed task for 2.0s"#,

@@ -13,6 +13,27 @@ fn blocked_queue_first() -> (ThreadPool, Gate) {
 }
 
 watched!(
+    fn a_pool_with_no_max_passes_no_capacity_of_zero_on() {
+        let pool = ThreadPool::cached();
+        let (accounts, open) = (sequences(&pool), pool.lane("open").build().unwrap());
+        let _gates = [accounts.key(1), accounts.key(2), open.task(), open.task()].map(occupy);
+        (0..100).for_each(|_| accounts.key(1).try_execute(|| ()).unwrap());
+        assert_eq!((pool.stats().threads, accounts.stats().queued), (4, 100));
+    }
+
+    fn a_lane_that_outlives_its_pools_owner_says_so() {
+        let lane = sequence(&ThreadPool::single());
+        let errors: [TaskError; 3] = [
+            lane.submit(|| ()).unwrap_err().into(),
+            lane.schedule(MS, || ()).unwrap_err().into(),
+            lane.try_reserve().unwrap_err(),
+        ];
+        for error in errors {
+            assert_eq!(error.kind(), ShutDown);
+            assert!(error.to_string().contains("ThreadPool was dropped"), "{error}");
+        }
+    }
+
     fn a_full_lane_refuses_only_its_own() {
         let pool = bounded(2, 2).build().unwrap();
         let (full, other) = (sequence(&pool), sequence(&pool));
