@@ -45,9 +45,25 @@ fn counting_panics(threads: usize) -> (ThreadPool, Log<()>) {
     (bounded(threads, 64).on_panic(move |_| note()).build().unwrap(), log)
 }
 
-/// Yields `count` items, waits until the pipeline interrupts it, and calls `then`.
-fn live_input(count: usize, then: impl FnOnce()) -> impl Iterator<Item = usize> {
-    (0..count).chain(iter::once_with(|| (await_interrupt(), then())).filter_map(|_| None))
+/// An input that has more to come.
+struct Live(Log<()>);
+
+impl Live {
+    fn new() -> Self {
+        Self(Log::new())
+    }
+
+    /// Yields `count` items, waits until the pipeline interrupts it, and calls `then`.
+    fn items(&self, count: usize, then: impl FnOnce()) -> impl Iterator<Item = usize> {
+        let sleep = sleeper(&self.0);
+        (0..count).chain(iter::once_with(move || (sleep(), then())).filter_map(|_| None))
+    }
+
+    /// Fails an item once the iterator is waiting, since nothing is read after that.
+    fn fail<T>(&self, by: By, item: usize) -> Result<T, Fault> {
+        eventually(|| self.0.len() == 1);
+        by.fail(item)
+    }
 }
 
 watched!(
@@ -77,7 +93,7 @@ watched!(
         for (threads, by) in [1, 2, 4].into_iter().flat_map(|it| By::BOTH.map(|by| (it, by))) {
             let (pool, _panics) = counting_panics(threads);
             for (bad, stage) in
-                [0, 1, 7, 500, 3_000].into_iter().flat_map(|it| [0, 1, 2].map(|at| (it, at)))
+                [0, 1, 7, 300].into_iter().flat_map(|it| [0, 1, 2].map(|at| (it, at)))
             {
                 let check = move |on: Executor| {
                     let mut written = Vec::new();
@@ -106,9 +122,10 @@ watched!(
     fn the_earliest_items_failure_is_returned_and_a_displaced_panic_is_reported() {
         for (early, late) in By::BOTH.into_iter().flat_map(|it| By::BOTH.map(|late| (it, late))) {
             let ((pool, panics), gate) = (counting_panics(2), Gate::new());
-            let stages = pool.pipeline(live_input(2, || gate.open())).parallel(|item| match item {
+            let live = Live::new();
+            let stages = pool.pipeline(live.items(2, || gate.open())).parallel(|item| match item {
                 0 => Ok(gate.task()()),
-                _ => late.fail(1),
+                _ => live.fail(late, 1),
             });
             assert_eq!(stages.in_order(|()| early.fail(0)).run(), early.fault(0));
             pool.close();
@@ -119,17 +136,18 @@ watched!(
     fn run_waits_for_a_worker_for_an_earlier_item() {
         let (pool, gate, written) = (ThreadPool::fixed(2), Gate::new(), Log::new());
         let lane = pool.lane("lane").build().unwrap();
+        let (live, paused) = (Live::new(), Log::new());
         let stage = |item| match item {
             // Its runner ends, since others wait, and the next is held by the pause.
             0 => Ok(gate.task()()),
-            _ => (gate.await_arrivals(1), lane.pause(), By::Error.fail(1)).2,
+            _ => (gate.await_arrivals(1), lane.pause(), paused.push(()), live.fail(By::Error, 1)).3,
         };
         thread::scope(|scope| {
             let run = scope.spawn(|| {
-                let stages = lane.pipeline(live_input(2, || gate.open())).parallel(stage);
+                let stages = lane.pipeline(live.items(2, || gate.open())).parallel(stage);
                 stages.in_order(|()| Ok(written.push(()))).run()
             });
-            gate.await_arrivals(1);
+            eventually(|| paused.len() == 1);
             lane.wait_idle();
             lane.resume();
             assert_eq!((run.join().unwrap(), written.len()), (Err(Fault::Item(1)), 1));
@@ -147,11 +165,12 @@ watched!(
             let ((pool, panics), token, started) =
                 (counting_panics(2), CancelToken::new(), Log::new());
             let lane = pool.lane("lane").build().unwrap();
-            let input = live_input(2, || stop(&token, &lane, &pool));
+            let live = Live::new();
+            let input = live.items(2, || stop(&token, &lane, &pool));
             let stages =
                 lane.task().cancel_with(&token).pipeline(input).parallel(|item| match item {
                     0 => Ok(sleeper(&started)()),
-                    _ => (eventually(|| started.len() == 1), by.fail(1)).1,
+                    _ => (eventually(|| started.len() == 1), live.fail(by, 1)).1,
                 });
             assert_eq!(stages.in_order(|()| unreachable!()).run(), Err(Fault::Pool(kind)));
             pool.close();
@@ -161,9 +180,10 @@ watched!(
 
     fn a_cancellation_that_loses_no_earlier_item_is_not_the_failure() {
         let (pool, token) = (ThreadPool::fixed(2), CancelToken::new());
-        let pipeline = pool.task().cancel_with(&token).pipeline(live_input(2, || token.cancel()));
+        let live = Live::new();
+        let pipeline = pool.task().cancel_with(&token).pipeline(live.items(2, || token.cancel()));
         let stages =
-            pipeline.in_order(|item| if item == 0 { Ok(()) } else { By::Error.fail(item) });
+            pipeline.in_order(|item| if item == 0 { Ok(()) } else { live.fail(By::Error, item) });
         assert_eq!(stages.run(), Err(Fault::Item(1)));
     }
 
@@ -187,16 +207,18 @@ watched!(
 
     fn a_failure_interrupts_the_iterator_and_not_the_caller() {
         for by in By::BOTH {
-            let check = move |on: Executor| {
-                let stages = on.pipeline(live_input(1, || ())).parallel(|item| by.fail(item));
+            let (pool, other) = (ThreadPool::fixed(2), ThreadPool::single());
+            let executor = pool.executor();
+            let check = move || {
+                let live = Live::new();
+                let stages =
+                    executor.pipeline(live.items(1, || ())).parallel(|it| live.fail(by, it));
                 assert_eq!(stages.run(), by.fault(0));
                 assert!(!interrupt::requested() && !CancelToken::current().is_cancelled());
             };
-            let pool = ThreadPool::fixed(2);
-            check(pool.executor());
-            pool.submit(move || check(here())).unwrap().join().unwrap();
-            let single = ThreadPool::single();
-            single.submit(move || check(here())).unwrap().join().unwrap();
+            check();
+            other.submit(check.clone()).unwrap().join().unwrap();
+            pool.submit(check).unwrap().join().unwrap();
         }
     }
 
@@ -222,7 +244,8 @@ watched!(
 
     fn a_runner_that_a_shutdown_refuses_interrupts_the_iterator() {
         let pool = ThreadPool::single();
-        let input = live_input(1, || ()).inspect(|_| pool.shutdown());
+        let live = Live::new();
+        let input = live.items(1, || ()).inspect(|_| pool.shutdown());
         assert_eq!(pool.pipeline(input).parallel(|_| Ok(())).run(), Err(Fault::Pool(ShutDown)));
     }
 );

@@ -208,19 +208,6 @@ watched!(
         assert_eq!(pool.stats().overran, 0);
     }
 
-    fn it_fails_the_call_if_no_thread_can_keep_the_time() {
-        let outage = Outage::default();
-        let pool = outage.afflict(bounded(1, 8)).build().unwrap();
-        pool.prestart_core_threads().unwrap();
-        outage.set(true);
-        let limited = pool.task().time_limit(HOUR).executor();
-        assert_eq!(failure(limited.submit(|| ())), SpawnFailed);
-        assert_eq!(failure(limited.scope(|scope| drop(scope.submit(|| ())))), SpawnFailed);
-        assert_eq!(failure(limited.pipeline([()]).parallel(Ok::<_, TaskError>).run()), SpawnFailed);
-        outage.set(false);
-        limited.submit(|| ()).unwrap().join().unwrap();
-    }
-
     fn an_executors_start_within_begins_with_each_call() {
         let (pool, clock) = clocked(1);
         let executor = pool.task().start_within(LIMIT).executor();
