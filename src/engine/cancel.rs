@@ -20,6 +20,13 @@ use crate::task::wave::{Cancellable, Wave};
 
 /// Cancels the task if it has not started, and returns whether it did.
 pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
+    let Some(task) = take_unstarted(engine, task) else { return false };
+    engine.drop_unrun(task, ErrorKind::Cancelled.into());
+    true
+}
+
+/// Takes the task out of the pool as cancelled, if it has not started. The caller must resolve it.
+pub(super) fn take_unstarted(engine: &Engine, task: &Header) -> Option<Task> {
     let mut state = engine.lock();
     let (flow, turn) = (task.flow(), Turn::of(task));
     let removed = match task.place() {
@@ -30,16 +37,13 @@ pub(super) fn prevent(engine: &Engine, task: &Header) -> bool {
         }
         _ => removal::withdraw(&mut state, task)
             .inspect(|_| state.count(flow, Count::Unrun(ErrorKind::Cancelled))),
-    };
-    let Some(removed) = removed else { return false };
+    }?;
     state.dependants.let_go(task);
-    drop(state);
-    engine.drop_unrun(removed, ErrorKind::Cancelled.into());
-    true
+    Some(removed)
 }
 
 /// The task's interrupt if it is running, and whether this has raised it.
-fn raise(engine: &Engine, task: &Header) -> Option<(Arc<Interrupt>, bool)> {
+pub(super) fn raise(engine: &Engine, task: &Header) -> Option<(Arc<Interrupt>, bool)> {
     let state = engine.lock();
     let is_running = task.place() == Place::Started && !task.is_done();
     let interrupt = state.running.get(task.index() as FrameId).filter(|_| is_running)?.interrupt();

@@ -8,13 +8,14 @@ use super::run;
 use super::{cancel, join};
 use crate::context::contain::Payload;
 use crate::context::role::PoolId;
-use crate::error::TaskError;
+use crate::error::{ErrorKind, TaskError};
 use crate::state::effects::Dropper;
 use crate::state::moves::removal;
 use crate::state::running::Executant;
 use crate::task::cell::Header;
 use crate::task::home::{Help, Home, OnDeadlock};
 use crate::task::job::Custody;
+use crate::task::wave::Wave;
 use crate::time::clock::Clock;
 
 impl Home for Engine {
@@ -44,6 +45,19 @@ impl Home for Engine {
 
     fn interrupt(&self, task: &Header) -> bool {
         cancel::interrupt(self, task)
+    }
+
+    fn prevent_in(&self, task: &Header, wave: &mut Wave) {
+        if let Some(task) = cancel::take_unstarted(self, task) {
+            let engine = self.shared();
+            wave.at_end(move || engine.drop_unrun(task, ErrorKind::Cancelled.into()));
+        }
+    }
+
+    fn interrupt_in(&self, task: &Header, wave: &mut Wave) {
+        if let Some((interrupt, true)) = cancel::raise(self, task) {
+            wave.add(interrupt);
+        }
     }
 
     fn run_job(&self, job: Custody) {

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use super::cell::{AnyCell, Header, Interest, Yields};
+use super::cell::{AnyCell, Header, Interest, Place, Yields};
 use super::home::{self, Cancel, Home, TaskRef};
 use super::joiner::{self, Member};
 use super::route::Route;
+use super::wave::Wave;
 use crate::error::TaskError;
 
 pub(crate) const TAKEN: &str = "the task's result has already been taken";
@@ -169,8 +170,17 @@ impl<T> TaskHandle<T> {
 }
 
 /// Stops the queued tasks first, so that a worker freed by an interrupt does not start one.
-pub(crate) fn cancel_all<'a, T: 'a>(handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>>) {
-    handles.rev().for_each(|handle| _ = handle.cancel());
+/// Their closures go last, since a destructor may wait for a task that is running.
+pub(crate) fn cancel_all<'a, T: 'a>(
+    handles: impl DoubleEndedIterator<Item = &'a TaskHandle<T>> + Clone,
+) {
+    let unfinished = handles.rev().filter(|it| !it.is_finished());
+    let has_started = |it: &&TaskHandle<T>| it.header().place() == Place::Started;
+    Wave::from_tasks(|wave| {
+        let unstarted = unfinished.clone().filter(|it| !has_started(it));
+        unstarted.for_each(|it| it.home.prevent_in(it.header(), wave));
+        unfinished.filter(has_started).for_each(|it| it.home.interrupt_in(it.header(), wave));
+    });
 }
 
 /// Awaiting only waits: unlike `join`, it never runs the task. Polling after the result panics.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::cell::{AnyCell, Header, Interest, Place};
 use super::job::Custody;
+use super::wave::Wave;
 use crate::context::contain::Payload;
 use crate::context::role::PoolId;
 use crate::error::TaskError;
@@ -74,6 +75,12 @@ pub(crate) trait Home: Send + Sync {
 
     /// Raises the task's interrupt if it is running, and returns whether it is.
     fn interrupt(&self, task: &Header) -> bool;
+
+    /// `prevent`, but the closure is left for `wave` to drop.
+    fn prevent_in(&self, task: &Header, wave: &mut Wave);
+
+    /// `interrupt`, but it is left for `wave` to pass on.
+    fn interrupt_in(&self, task: &Header, wave: &mut Wave);
 
     /// Runs the task here and now, if this thread is one of the pool's workers and the task is waiting for one.
     fn help(&self, task: &Header, on_deadlock: OnDeadlock) -> Help;

@@ -36,6 +36,13 @@ impl Wave {
         Self { raised: vec![interrupt], ..Self::default() }.run();
     }
 
+    /// For whatever `begin` withdraws and raises.
+    pub fn from_tasks(begin: impl FnOnce(&mut Self)) {
+        let mut wave = Self::default();
+        begin(&mut wave);
+        wave.run();
+    }
+
     /// Takes on an interrupt that has just been raised.
     pub fn add(&mut self, interrupt: Arc<Interrupt>) {
         self.raised.push(interrupt);

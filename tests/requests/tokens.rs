@@ -31,6 +31,17 @@ fn none_starts(root: &CancelToken, token_of_task: impl Fn() -> CancelToken) {
     assert_balanced(pool.stats());
 }
 
+/// A task that holds a lock until it is interrupted, and a value whose destructor takes that lock.
+fn rivals(started: &Log<()>) -> (impl FnOnce() + Send + use<>, impl Send + use<>) {
+    let (lock, sleep) = (Arc::new(Mutex::new(())), sleeper(started));
+    let held = lock.clone();
+    let holder = move || {
+        let _held = held.lock().unwrap();
+        sleep();
+    };
+    (holder, on_drop(move || drop(lock.lock())))
+}
+
 watched!(
     fn no_queued_task_starts_once_its_token_reads_as_cancelled() {
         let token = CancelToken::new();
@@ -98,6 +109,70 @@ watched!(
             running.unwrap().join().unwrap();
             assert_eq!(failure(queued.join()), Cancelled);
         }
+    }
+
+    fn a_series_timer_or_dependants_destructor_may_wait_for_a_running_task() {
+        type Later = fn(TaskBuilder<'_>, TaskHandle<()>, Box<dyn Send>);
+        let waits: [Later; 3] = [
+            |task, _, it| drop(task.fixed_rate(HOUR).start(move || _ = &it).unwrap()),
+            |task, _, it| drop(task.schedule(HOUR, holding(it)).unwrap()),
+            |task, input, it| drop(task.after(input).submit(|()| drop(it))),
+        ];
+        for wait in waits {
+            let (pool, token, started) = (ThreadPool::single(), CancelToken::new(), Log::new());
+            let (holder, capture) = rivals(&started);
+            let running = pool.task().cancel_with(&token).submit(holder).unwrap();
+            eventually(|| started.len() == 1);
+            wait(pool.task().cancel_with(&token), running, Box::new(capture));
+            token.cancel();
+            pool.wait_idle();
+        }
+    }
+
+    fn a_dependants_destructor_may_wait_for_a_task_that_shutdown_now_interrupts() {
+        let (pool, started) = (ThreadPool::single(), Log::new());
+        let (holder, capture) = rivals(&started);
+        let running = pool.submit(holder).unwrap();
+        eventually(|| started.len() == 1);
+        let dependant = running.then_submit(|()| drop(capture));
+        pool.shutdown_now();
+        assert_eq!(failure(dependant.join()), ShutDown);
+    }
+
+    fn a_set_interrupts_before_it_drops() {
+        let (pool, started) = (ThreadPool::single(), Log::new());
+        let (holder, capture) = rivals(&started);
+        let running = pool.submit(holder).unwrap();
+        eventually(|| started.len() == 1);
+        let set = TaskSet::from_iter([running, pool.submit(holding(capture)).unwrap()]);
+        set.cancel_all();
+        assert_eq!(set.filter(Result::is_err).count(), 1);
+    }
+
+    fn a_map_that_is_dropped_interrupts_before_it_drops() {
+        for is_ordered in [true, false] {
+            let (pool, started) = (ThreadPool::single(), Log::new());
+            let (holder, capture) = rivals(&started);
+            let items: [Box<dyn FnOnce() + Send>; 3] =
+                [Box::new(|| ()), Box::new(holder), Box::new(holding(capture))];
+            let map = pool.map(items, |item| item()).window(3);
+            let mut map = if is_ordered { map } else { map.unordered() };
+            map.next();
+            eventually(|| started.len() == 1);
+            drop(map);
+        }
+    }
+
+    #[cfg(feature = "tower")]
+    fn a_service_that_waits_for_room_fails_as_cancelled() {
+        let ((pool, _gate), token, woken) =
+            (blocked(bounded(1, 0)), CancelToken::new(), Log::new());
+        let service = pool.task().cancel_with(&token).service(Ok::<(), TaskError>);
+        let mut call = Box::pin(tower::ServiceExt::oneshot(service, ()));
+        assert!(poll_with(&mut call, &waker(woken.task(()))).is_pending());
+        token.cancel();
+        assert_eq!(woken.len(), 1);
+        assert_eq!(block_on(call).unwrap_err().downcast::<TaskError>().unwrap().kind(), Cancelled);
     }
 
     fn cancel_withdraws_then_interrupts_then_drops() {
