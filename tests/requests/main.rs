@@ -1,4 +1,5 @@
 //! Work stays with its request: executors, parts, follow-ups, tokens and time limits, through the public interface alone.
+#![allow(clippy::unit_arg, reason = "a stage that only acts is shortest as `Ok(act())`")]
 
 #[path = "../support/mod.rs"]
 mod support;

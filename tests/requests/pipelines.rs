@@ -133,24 +133,32 @@ watched!(
         }
     }
 
+    #[cfg(feature = "test-util")]
     fn run_waits_for_a_worker_for_an_earlier_item() {
-        let (pool, gate, written) = (ThreadPool::fixed(2), Gate::new(), Log::new());
-        let lane = pool.lane("lane").build().unwrap();
-        let (live, paused) = (Live::new(), Log::new());
-        let stage = |item| match item {
-            // Its runner ends, since others wait, and the next is held by the pause.
-            0 => Ok(gate.task()()),
-            _ => (gate.await_arrivals(1), lane.pause(), paused.push(()), live.fail(By::Error, 1)).3,
-        };
+        let clock = testing::ManualClock::new();
+        let pool = bounded(2, 8).clock(&clock).build().unwrap();
+        let (live, failed, written) = (Live::new(), Log::new(), Log::new());
         thread::scope(|scope| {
             let run = scope.spawn(|| {
-                let stages = lane.pipeline(live.items(2, || gate.open())).parallel(stage);
-                stages.in_order(|()| Ok(written.push(()))).run()
+                let stages =
+                    pool.pipeline(live.items(2, failed.task(()))).parallel(|item| match item {
+                        0 => Ok(interrupt::sleep(HOUR)),
+                        _ => live.fail(By::Error, item),
+                    });
+                stages.in_order(|slept| Ok(written.push(slept))).run()
             });
-            eventually(|| paused.len() == 1);
-            lane.wait_idle();
-            lane.resume();
-            assert_eq!((run.join().unwrap(), written.len()), (Err(Fault::Item(1)), 1));
+            eventually(|| failed.len() == 1);
+            clock.settle();
+            // The pipeline makes way for these after its first stage, and they hold both workers.
+            (0..2).for_each(|_| pool.execute(|| _ = interrupt::sleep(5 * HOUR)).unwrap());
+            clock.advance(2 * HOUR);
+            let meanwhile = (run.is_finished(), written.len());
+            clock.advance(5 * HOUR);
+            assert_eq!(meanwhile, (false, 0));
+            assert_eq!(
+                (run.join().unwrap(), written.events()),
+                (Err(Fault::Item(1)), vec![Ok(())])
+            );
         });
     }
 

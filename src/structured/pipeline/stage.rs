@@ -66,8 +66,11 @@ pub(super) struct Stage<'a, T, U, E> {
     progress: Mutex<Progress<T, U>>,
 }
 
+/// A batch's tray, and the runner that has it.
+type Claimed<T, U> = (Arc<Tray<T, U>>, Arc<Duty>);
+
 struct Progress<T, U> {
-    trays: Vec<(Arc<Tray<T, U>>, Arc<Duty>)>,
+    trays: Vec<Claimed<T, U>>,
     /// In order: the position of the next item to call it with, once there is no tray.
     turn: u64,
 }
