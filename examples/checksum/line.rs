@@ -9,7 +9,12 @@ use shiftwork::interrupt;
 
 /// One file's line of output.
 pub fn line(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), [0; 32 * 1024]);
+    line_of(File::open(path)?, path)
+}
+
+/// The same for an input that is already open.
+pub fn line_of(mut file: impl Read, path: &Path) -> io::Result<Vec<u8>> {
+    let (mut hasher, mut buffer) = (Sha256::new(), [0; 32 * 1024]);
     while let length @ 1.. = file.read(&mut buffer)? {
         interrupt::check()?;
         hasher.update(&buffer[..length]);

@@ -1,21 +1,19 @@
-//! What `compress` and `jsonl` share as Unix filters: the input, the output, a progress bar and the exit.
+//! What `compress` and `jsonl` share as Unix filters: one input, and a console that shows how much is read.
+
+pub mod console;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-use std::process;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Result};
+use console::Console;
 use indicatif::{ProgressBar, ProgressStyle};
-
-/// What a shell reports for a program that `SIGINT` has ended.
-const INTERRUPTED: i32 = 130;
 
 pub struct Filter {
     pub input_name: String,
-    /// Drawn only if standard error is a terminal.
-    progress: ProgressBar,
+    pub console: Console,
 }
 
 impl Filter {
@@ -35,48 +33,7 @@ impl Filter {
             None => (ProgressBar::no_length(), "{spinner} {bytes} {bytes_per_sec}"),
         };
         progress.set_style(ProgressStyle::with_template(template)?);
-
-        // Cancelling a token would not do: `run` cannot return while the input blocks.
-        let bar = progress.clone();
-        ctrlc::set_handler(move || {
-            bar.finish_and_clear();
-            process::exit(INTERRUPTED);
-        })?;
         let input = progress.wrap_read(input);
-        Ok((Self { input_name, progress }, input))
+        Ok((Self { input_name, console: Console::new(progress) }, input))
     }
-
-    /// Writes to standard output, and flushes it.
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let mut stdout = io::stdout().lock();
-        let shares_screen = !self.progress.is_hidden() && stdout.is_terminal();
-        let mut write = || stdout.write_all(bytes).and_then(|()| stdout.flush());
-        let result = if shares_screen { self.progress.suspend(write) } else { write() };
-        result.context("standard output")
-    }
-
-    /// For the last stage. If it returned the error, a quiet input would keep the program waiting.
-    pub fn exit_on_error(&self, result: Result<()>) -> Result<()> {
-        result.or_else(|error| {
-            self.progress.finish_and_clear();
-            exit(error)
-        })
-    }
-}
-
-impl Drop for Filter {
-    /// The bar would not clear itself, since the Ctrl-C handler keeps a clone for good.
-    fn drop(&mut self) {
-        self.progress.finish_and_clear();
-    }
-}
-
-/// Reports the error and ends the program. A closed pipe only means that its reader has had enough.
-pub fn exit(error: Error) -> ! {
-    if error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe) {
-        process::exit(0);
-    }
-    // `eprintln!` would panic if standard error were closed too.
-    _ = writeln!(io::stderr(), "{}: {error:#}", env!("CARGO_CRATE_NAME"));
-    process::exit(1)
 }

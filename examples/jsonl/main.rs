@@ -12,14 +12,14 @@ use std::ffi::OsString;
 use std::io;
 
 use anyhow::{Context, Result, bail, ensure};
-use filter::Filter;
+use filter::{Filter, console};
 use pick::{Fields, Picked};
 use shiftwork::ThreadPool;
 
 const USAGE: &str = "usage: jsonl FIELD[,FIELD...] [FILE]";
 
 fn main() {
-    pick_fields().unwrap_or_else(|error| filter::exit(error));
+    pick_fields().unwrap_or_else(|error| console::exit(error));
 }
 
 fn pick_fields() -> Result<()> {
@@ -31,7 +31,7 @@ fn pick_fields() -> Result<()> {
     let mut write = |picked: io::Result<Picked>| {
         let place = |line| format!("{}: line {line}", filter.input_name);
         let picked = picked.with_context(|| place(next_line))?;
-        filter.write(&picked.output)?;
+        filter.console.write(&picked.output)?;
         next_line += picked.lines;
         match picked.error {
             Some(error) => bail!("{}: {error}", place(next_line)),
@@ -42,7 +42,7 @@ fn pick_fields() -> Result<()> {
         .budget(16 << 20, |block| block.as_ref().map_or(0, Vec::len))
         // Errors go on as values. Failing here would lose the earlier blocks that are not yet written.
         .parallel(|block| Ok(block.map(|block| fields.pick(&block))))
-        .in_order(|picked| filter.exit_on_error(write(picked)))
+        .in_order(|picked| filter.console.exit_on_error(write(picked)))
         .run()
 }
 
@@ -51,7 +51,10 @@ fn arguments() -> Result<(Fields, Option<OsString>)> {
     let (names, path) = (arguments.next().context(USAGE)?, arguments.next());
     let names = names.to_str().context("a field's name must be UTF-8")?;
     ensure!(!names.starts_with('-'), "unknown option {names:?}\n{USAGE}");
-    ensure!(!names.split(',').any(str::is_empty), "a field's name is empty\n{USAGE}");
+    ensure!(
+        !names.split(',').any(|name| name.trim_ascii().is_empty()),
+        "a field's name is empty\n{USAGE}"
+    );
     ensure!(arguments.next().is_none(), "more than one file\n{USAGE}");
     Ok((Fields::new(names), path))
 }

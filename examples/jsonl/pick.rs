@@ -25,10 +25,10 @@ struct Field {
 }
 
 impl Fields {
-    /// From names with commas between them. A repeated name counts once.
+    /// From names with commas between them, and any spaces around those. A repeated name counts once.
     pub fn new(names: &str) -> Self {
         let mut fields = Vec::<Field>::new();
-        for name in names.split(',') {
+        for name in names.split(',').map(str::trim_ascii) {
             if fields.iter().all(|field| field.name != name) {
                 let opening = if fields.is_empty() { '{' } else { ',' };
                 let prefix = format!("{opening}{}:", serde_json::Value::from(name));
@@ -65,7 +65,7 @@ impl Fields {
         let line = std::str::from_utf8(line)
             .map_err(|error| format!("invalid UTF-8 at column {}", error.valid_up_to() + 1))?;
         let mut parser = serde_json::Deserializer::from_str(line);
-        let parsed = parser.deserialize_map(Record { fields: &self.0, values });
+        let parsed = parser.deserialize_any(Record { fields: &self.0, values });
         parsed.and_then(|()| parser.end()).map_err(|error| {
             // The parser has seen one line, and so calls it line 1.
             let (message, column) = (error.to_string(), error.column());
@@ -86,6 +86,11 @@ impl<'a> Visitor<'a> for Record<'_, 'a> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
+    }
+
+    /// As in `jq`, every field of `null` is `null`.
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
     }
 
     fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> Result<(), M::Error> {
