@@ -32,7 +32,7 @@ impl Inbox {
         let trouble = match timeout(PULL + SLACK, self.pull()).await {
             Ok(Ok(message)) => {
                 if self.failing_since.take().is_some() {
-                    eprintln!("the server is back");
+                    log!("the server is back");
                 }
                 return Ok(message);
             }
@@ -46,7 +46,7 @@ impl Inbox {
             bail!("the server has lost the stream or its consumer, and perhaps messages with it");
         }
         let since = self.failing_since.get_or_insert_with(|| {
-            eprintln!("cannot pull, trying for {:?}: {trouble}", self.patience);
+            log!("cannot pull, trying for {:?}: {trouble}", self.patience);
             Instant::now()
         });
         if since.elapsed() >= self.patience {

@@ -6,6 +6,14 @@
 //! cargo run --release -p example-consumer -- work    # in as many terminals as you like
 //! ```
 
+/// As `eprintln!`, which would panic if standard error were closed, and so leave messages unsettled.
+macro_rules! log {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        _ = writeln!(std::io::stderr(), $($text)*);
+    }};
+}
+
 mod broker;
 mod inbox;
 mod signals;
@@ -67,7 +75,7 @@ async fn main() -> Result<()> {
             for number in 1..=count {
                 broker.publish(format!("{prefix}{number}")).await?;
             }
-            eprintln!("published {count} messages");
+            log!("published {count} messages");
         }
         Command::Work { threads, millis, back_off_millis, patience_seconds } => {
             // No queue here: a message waits at the broker, where any process can take it.
