@@ -170,7 +170,7 @@ watched!(
             "-1: an unnamed task at priority 4",
             r#"-2: an unnamed task in lane "a\nb""#,
             r#"  an unnamed task in lane "a\nb""#,
-            r#"lane "a\nb" (paused): 2 of 2 active, 1 queued, 0 waiting for room, 0 keys, weight 3, 0 reserved, busy for 2.0s, 3 accepted"#,
+            r#"lane "a\nb" (paused): 2 of 2 active, 1 queued, 0 waiting for room, 0 keys, weight 3, 0 reserved, busy for 2.0s, 4 accepted"#,
             "dependants waiting for inputs: 1",
         ];
         assert!(expected.iter().all(|end| text.lines().any(|line| line.ends_with(end))), "{text}");

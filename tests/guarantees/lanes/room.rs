@@ -62,7 +62,7 @@ watched!(
     }
 
     fn a_limited_lane_on_a_pool_with_no_queue_refuses_what_it_cannot_start() {
-        let pool = ThreadPool::cached();
+        let pool = bounded(4, 0).build().unwrap();
         let lane = sequence(&pool);
         let _gate = occupy(lane.task());
         assert_eq!(failure(lane.try_submit(|| ())), Saturated);
