@@ -31,7 +31,7 @@
 //! | Share a pool fairly, or keep order for each key | [`lane`](PoolHandle::lane), [`Lane`], [`KeyedLane`] |
 //! | Give each task a connection, or other state | [`build_with`](LaneBuilder::build_with), [`ResourceLane`] |
 //! | Let a library run tasks | [`Executor`] |
-//! | Keep a connection on each thread | [`WorkerLocal`] |
+//! | Keep a value on each thread | [`WorkerLocal`] |
 //! | Cancel | [`TaskHandle::cancel`], [`CancelToken`], [`interrupt`] |
 //! | Survive overload | [`Overflow`], [`Builder::shed_delay`], [`Growth::Adaptive`] |
 //! | Look inside, or retune | [`stats`](PoolHandle::stats), [`dump`](PoolHandle::dump), [`reconfigure`](PoolHandle::reconfigure) |
@@ -41,7 +41,7 @@
 //!
 //! All are off by default.
 //!
-//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run`, `try_run` and `reserve` spend tokio's cooperative budget.
+//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run`, `try_run`, `reserve` and a [`TaskSet`] spend tokio's cooperative budget.
 //! - `futures`: `TaskSet::into_stream`.
 //! - `test-util`: `testing::ManualClock`, a clock that tests move by hand.
 //! - `tracing`: a task runs inside its submitter's span, and rejections, panics, failed spawns and resizes are events.
@@ -49,7 +49,7 @@
 //! - `tower`: `PoolHandle::service`, a blocking function as a service with the pool's back-pressure.
 //! - `serde`: [`Config`] and [`LaneConfig`] read and write as TOML, JSON or YAML.
 //!
-//! The manual is in the `docs` folder of the source.
+//! The manual is in the `docs` folder of the source, and starts with `guide.md`.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

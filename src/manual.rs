@@ -2,6 +2,8 @@
 
 #[doc = include_str!("../README.md")]
 mod readme {}
+#[doc = include_str!("../docs/guide.md")]
+mod guide {}
 #[doc = include_str!("../docs/settings.md")]
 mod settings {}
 #[doc = include_str!("../docs/sizing.md")]
