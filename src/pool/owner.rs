@@ -22,7 +22,6 @@ const LEAST_JOIN_TIME: Duration = Duration::from_millis(50);
 /// operate. Dropping it is [`close`](Self::close), so accepted work is not lost when `main`
 /// returns; but a drop does not wait after `shutdown_now` or while panicking. With `tokio_context`, a drop
 /// in async code on a runtime's only thread leaves the wait to that runtime, whose own drop ends it.
-
 ///
 /// ```
 /// let pool = shiftwork::ThreadPool::fixed(4);

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use futures::FutureExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::{sleep, timeout};
 
@@ -24,8 +25,10 @@ watched!(
             let last = log.task("last");
             let main = runtime.spawn(async move {
                 let pool = bounded(1, 8).tokio_context(Handle::current()).build().unwrap();
-                pool.execute(|| slept.send(Handle::current().block_on(sleep(MS))).unwrap())
-                    .unwrap();
+                pool.execute(|| {
+                    Handle::current().block_on(sleep(MS).map(|()| slept.send(()).unwrap()))
+                })
+                .unwrap();
                 pool.execute(move || (linger(), last()).1).unwrap();
                 drop(pool);
                 woken.await.unwrap();
@@ -58,7 +61,8 @@ watched!(
             timeout(MS, held_back).await.unwrap().unwrap();
 
             let (ran, runs) = mpsc::channel();
-            let series = pool.fixed_delay(HOUR).start(move || ran.send(linger()).unwrap()).unwrap();
+            let series =
+                pool.fixed_delay(HOUR).start(move || (linger(), ran.send(()).unwrap()).1).unwrap();
             sleep(HOUR).await;
             runs.try_iter().count();
             series.run_now();
