@@ -56,10 +56,13 @@ mod feature {
         /// Calls `wait`, but on one of tokio's blocking threads if this thread is the only one that drives its timers
         /// and sockets, which the pool's tasks may need. The runtime's own drop then waits for it.
         pub fn wait_aside(&self, wait: impl FnOnce() + Send + 'static) {
-            let drives_alone = |runtime: &Handle| {
-                let is_driver = runtime.runtime_flavor() == RuntimeFlavor::CurrentThread
-                    || tokio::task::try_id().is_some();
-                is_driver && runtime.metrics().num_workers() == 1 && is_in_async_code()
+            let drives_alone = |runtime: &Handle| match runtime.runtime_flavor() {
+                RuntimeFlavor::CurrentThread => is_in_async_code() || is_shutting_down(runtime),
+                _ => {
+                    runtime.metrics().num_workers() == 1
+                        && tokio::task::try_id().is_some()
+                        && is_in_async_code()
+                }
             };
             let wait = OnDrop(Some(wait));
             if let Some(runtime) =
@@ -91,6 +94,14 @@ mod feature {
         fn drop(&mut self) {
             self.0.take().into_iter().for_each(|action| action());
         }
+    }
+
+    /// A runtime drops its tasks before its timers, and from then on cancels a new task at once.
+    fn is_shutting_down(runtime: &Handle) -> bool {
+        let probe = runtime.spawn(std::future::pending::<()>());
+        let is_cancelled = probe.is_finished();
+        probe.abort();
+        is_cancelled
     }
 
     /// tokio has no call that tells. But only async code has a budget, which is a `u8`, and can run out of it.

@@ -39,6 +39,20 @@ watched!(
         }
     }
 
+    fn a_runtime_that_drops_the_owner_as_it_shuts_down_returns_and_accepted_work_finishes() {
+        let (runtime, log) = (one_thread(), Log::new());
+        let pool = bounded(1, 8).tokio_context(runtime.handle().clone()).build().unwrap();
+        let _abandoned = pool.submit(|| Handle::current().block_on(sleep(HOUR))).unwrap();
+        pool.execute(log.task("last")).unwrap();
+        runtime.spawn(async move {
+            let _pool = pool;
+            std::future::pending::<()>().await;
+        });
+        runtime.block_on(tokio::task::yield_now());
+        drop(runtime);
+        assert_eq!(log.events(), ["last"]);
+    }
+
     fn dropping_the_owner_on_a_blocking_thread_waits() {
         one_thread().block_on(async {
             let pool = bounded(1, 8).tokio_context(Handle::current()).build().unwrap();

@@ -75,8 +75,11 @@ impl<'a> Caller<'a> {
         self.ledger.task(self.rng, self.depth, self.target.map(|target| target.seat.clone()))
     }
 
-    fn tasks(&mut self) -> (Vec<Arc<Record>>, Vec<Task>) {
-        (0..self.rng.u8(..6)).map(|_| self.task()).unzip()
+    fn parts(&mut self) -> (Vec<Arc<Record>>, Vec<Task>) {
+        let standing = Standing::of_new_part(self.target.map(|target| target.seat.clone()));
+        (0..self.rng.u8(..6))
+            .map(|_| self.ledger.task_at(self.rng, self.depth, standing.clone()))
+            .unzip()
     }
 
     /// Picks one of `all` ways to make a call. The first `direct` of them cannot name a lane.
@@ -90,7 +93,8 @@ impl<'a> Caller<'a> {
 
     fn options(&mut self) -> TaskBuilder<'a> {
         let task = self.no_options();
-        match self.rng.u8(..6) {
+        match self.rng.u8(..7) {
+            4 => task.time_limit(moment(self.rng)),
             0 => task.name("named"),
             1 => task.priority(self.rng.i32(-2..=2)),
             2 => task.start_within(moment(self.rng)),
@@ -257,7 +261,7 @@ impl<'a> Caller<'a> {
     }
 
     fn scope(&mut self) {
-        let ((records, tasks), (mapped, inputs)) = (self.tasks(), self.tasks());
+        let ((records, tasks), (mapped, inputs)) = (self.parts(), self.parts());
         let options = self.no_options();
         let (count, released, rng) = (tasks.len(), AtomicUsize::new(0), &mut *self.rng);
         let _ = options.scope(|scope| {
@@ -287,7 +291,7 @@ impl<'a> Caller<'a> {
     }
 
     fn map(&mut self) {
-        let ((records, tasks), window) = (self.tasks(), self.rng.usize(1..4));
+        let ((records, tasks), window) = (self.parts(), self.rng.usize(1..4));
         let pulled = AtomicUsize::new(0);
         let input = tasks.into_iter().inspect(|_| _ = pulled.fetch_add(1, SeqCst));
         let map = self.no_options().map(input, |task| task()).window(window);
@@ -301,12 +305,12 @@ impl<'a> Caller<'a> {
     }
 
     fn pipeline(&mut self) {
-        let standing = Standing::of_new_task(self.target.map(|target| target.seat.clone()));
+        let standing = Standing::of_new_part(self.target.map(|target| target.seat.clone()));
         pipelines::run(self.options(), &standing, self.ledger, self.rng, self.depth);
     }
 
     fn batch(&mut self) {
-        let ((records, tasks), time) = (self.tasks(), moment(self.rng));
+        let ((records, tasks), time) = (self.parts(), moment(self.rng));
         let fallible =
             |(index, task): (usize, Task)| move || (index % 3 == 2).then_some(task()).ok_or(());
         let outcomes = match self.way(3, 4) {

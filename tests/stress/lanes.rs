@@ -86,6 +86,8 @@ pub struct Standing {
     pub seat: Option<Seat>,
     /// The lowest rank that it may call into.
     floor: usize,
+    /// Whether it is a task of a scope, map, batch or pipeline.
+    is_part: bool,
 }
 
 thread_local! {
@@ -113,7 +115,11 @@ impl Standing {
     /// For a task that this thread is about to submit.
     pub fn of_new_task(seat: Option<Seat>) -> Self {
         let above = seat.as_ref().map_or(0, |seat| seat.0.rank + 1);
-        Self { seat, floor: above.max(Self::current().floor) }
+        Self { seat, floor: above.max(Self::current().floor), is_part: false }
+    }
+
+    pub fn of_new_part(seat: Option<Seat>) -> Self {
+        Self { is_part: true, ..Self::of_new_task(seat) }
     }
 
     /// Counts a task as running until the result is dropped.
@@ -129,9 +135,9 @@ impl Standing {
     }
 
     fn occupy(&self, seat: Option<Seat>) -> impl Sized + use<> {
-        let counted = seat.clone().map(Seat::take);
+        let counted = seat.clone().map(|seat| seat.take(self.is_part));
         let floor = self.floor.max(Self::current().floor);
-        STACK.with_borrow_mut(|stack| stack.push(Self { seat, floor }));
+        STACK.with_borrow_mut(|stack| stack.push(Self { seat, floor, ..*self }));
         let leave = |stack: &mut Vec<Self>| {
             stack.pop();
             // The soak would count what a long chain leaves here against the pool.
@@ -144,15 +150,15 @@ impl Standing {
 }
 
 impl Seat {
-    fn take(self) -> impl Sized {
+    fn take(self, is_part: bool) -> impl Sized {
         let Self(meter, key) = self;
         let beneath: Vec<_> = STACK.with_borrow(|stack| {
             let seats = stack.iter().filter_map(|standing| standing.seat.as_ref());
             seats.filter(|seat| Arc::ptr_eq(&seat.0, &meter)).map(|seat| seat.1).collect()
         });
         let take = |count: &AtomicUsize, limit: Option<usize>, is_held: bool| {
-            // G34: a task beneath this one lends its slot, unless that is the only one.
-            let slots = usize::from(!is_held || limit == Some(1));
+            // G34, G48: a task beneath this one lends its slot. The only one is lent to parts alone.
+            let slots = usize::from(!is_held || limit == Some(1) && !is_part);
             let running = count.fetch_add(slots, SeqCst) + slots;
             assert!(limit.is_none_or(|limit| running <= limit), "G29: {running} of {limit:?}");
             slots

@@ -141,7 +141,15 @@ impl Ledger {
         depth: u8,
         seat: Option<Seat>,
     ) -> (Arc<Record>, Task) {
-        let standing = Standing::of_new_task(seat);
+        self.task_at(rng, depth, Standing::of_new_task(seat))
+    }
+
+    pub fn task_at(
+        self: &Arc<Self>,
+        rng: &mut Rng,
+        depth: u8,
+        standing: Standing,
+    ) -> (Arc<Record>, Task) {
         let (record, capture) = self.record(rng.u8(..10) == 0);
         let (ledger, own, mut rng) = (self.clone(), record.clone(), rng.fork());
         let task = move || {
