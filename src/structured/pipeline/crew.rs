@@ -42,8 +42,9 @@ impl<E> Site<'_, E> {
     /// What has ended the pipeline from outside, if anything has.
     #[inline]
     pub fn halt(&self) -> Option<ErrorKind> {
-        let stopped = self.engine.is_stopped.load(Ordering::Acquire).then_some(ErrorKind::ShutDown);
-        stopped.or(self.interrupt.is_cancelled().then_some(ErrorKind::Cancelled))
+        // `shutdown_now` stops the pool and then cancels, so this looks in the other order.
+        let cancelled = self.interrupt.is_cancelled().then_some(ErrorKind::Cancelled);
+        self.engine.is_stopped.load(Ordering::Acquire).then_some(ErrorKind::ShutDown).or(cancelled)
     }
 
     fn outlook(&self) -> Outlook {
@@ -119,8 +120,8 @@ impl<'a, E: Send> Crew<'_, '_, 'a, E> {
 
     /// Ends the pipeline if something from outside has, or has cancelled this runner.
     fn heed(self, duty: &Duty) {
-        if let Some(kind) = self.site.halt().or(duty.is_cancelled().then_some(ErrorKind::Cancelled))
-        {
+        let cancelled = duty.is_cancelled().then_some(ErrorKind::Cancelled);
+        if let Some(kind) = self.site.halt().or(cancelled) {
             self.end(Failure::Pool(kind.into()));
         }
     }
