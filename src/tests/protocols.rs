@@ -506,20 +506,27 @@ fn input_ending_against_cancel_gives_one_fate_and_releases_no_other() {
     }
 }
 
+fn cancel_a_token_during_a_submit(pool: ThreadPool) {
+    let parent = CancelToken::new();
+    let token = parent.child();
+    let canceller = thread::spawn(move || parent.cancel());
+    let task = pool.task().cancel_with(&token).submit(|| interrupt::sleep(Duration::MAX));
+    match task.unwrap().join() {
+        Ok(slept) => assert!(slept.is_err()),
+        Err(error) => assert_eq!(error.kind(), ErrorKind::Cancelled),
+    }
+    canceller.join().unwrap();
+    finish(pool);
+}
+
 #[test]
 fn token_against_submit_leaves_no_task_behind() {
-    model(2, || {
-        let (pool, parent) = (on_manual_clock(threads(1)).0, CancelToken::new());
-        let token = parent.child();
-        let canceller = thread::spawn(move || parent.cancel());
-        let task = pool.task().cancel_with(&token).submit(|| interrupt::sleep(Duration::MAX));
-        match task.unwrap().join() {
-            Ok(slept) => assert!(slept.is_err()),
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Cancelled),
-        }
-        canceller.join().unwrap();
-        finish(pool);
-    });
+    model(2, || cancel_a_token_during_a_submit(on_manual_clock(threads(1)).0));
+}
+
+#[test]
+fn token_leaves_no_task_behind_in_the_queue() {
+    model(1, || cancel_a_token_during_a_submit(prestarted(threads(1))));
 }
 
 #[test]
