@@ -1,6 +1,7 @@
 //! Keeps code that the pool runs inside other code from overflowing the thread's stack.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::stack_bounds;
 use crate::sync::{MODELLED, per_thread};
@@ -27,7 +28,7 @@ per_thread! {
 
 // No model checker need see it.
 thread_local! {
-    static BOTTOM: Option<usize> = if MODELLED { None } else { stack_bounds::bottom() };
+    static BOUNDS: Option<Range<usize>> = if MODELLED { None } else { stack_bounds::of_this_thread() };
 }
 
 #[inline(never)]
@@ -38,7 +39,9 @@ fn position() -> usize {
 
 /// What is left of the thread's own stack below an address, if the system will say.
 fn left_below(address: usize) -> Option<usize> {
-    Some(address.saturating_sub(BOTTOM.with(|bottom| *bottom)?))
+    // A coroutine's locals are elsewhere.
+    let bounds = BOUNDS.with(Clone::clone).filter(|bounds| bounds.contains(&address))?;
+    Some(address - bounds.start)
 }
 
 /// Notes that this thread has just started, and gives the size of its stack. Nesting may use an eighth.
@@ -63,8 +66,8 @@ pub(crate) fn nest<R>(size: usize, code: impl FnOnce() -> R) -> R {
     };
     let here = position();
     let (floor, room) = outer.floor.map(|floor| (floor, outer.room)).unwrap_or_else(|| {
-        let floor = here.saturating_sub(FOREIGN_SHARE);
-        (floor, left_below(floor).unwrap_or(USUAL))
+        let room = left_below(here).unwrap_or(USUAL).saturating_sub(FOREIGN_SHARE);
+        (here.saturating_sub(FOREIGN_SHARE), room)
     });
     // Workers' stacks differ a little, and each has given up an eighth.
     let result = if here >= floor && room >= size - size / 7 || MODELLED {

@@ -1,12 +1,14 @@
-//! Asks the system where this thread's stack ends.
+//! Asks the system where this thread's stack is.
 //!
 //! The attributes are read only after the call that fills them has succeeded, and are destroyed once.
 
 #![allow(unsafe_code)]
 
-/// The lowest address of this thread's own stack.
+use std::ops::Range;
+
+/// The addresses of this thread's own stack.
 #[cfg(target_os = "linux")]
-pub(super) fn bottom() -> Option<usize> {
+pub(super) fn of_this_thread() -> Option<Range<usize>> {
     let (mut attributes, mut bottom, mut size) =
         (std::mem::MaybeUninit::uninit(), std::ptr::null_mut(), 0);
     // SAFETY: see the top of the file. The pointers are to locals that outlive the calls.
@@ -16,11 +18,11 @@ pub(super) fn bottom() -> Option<usize> {
         }
         let error = libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
-        (error == 0).then_some(bottom.addr())
+        (error == 0).then(|| bottom.addr()..bottom.addr() + size)
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn bottom() -> Option<usize> {
+pub(super) fn of_this_thread() -> Option<Range<usize>> {
     None
 }
