@@ -1,4 +1,4 @@
-//! `docs/java-rules.md` cites tests by name, and `cargo test NAME` passes in silence if none matches.
+//! `README.md` cites tests by name, and `cargo test NAME` passes in silence if none matches.
 
 use std::fs;
 use std::path::Path;
@@ -35,7 +35,7 @@ fn every_cited_name_is_a_test() {
         .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
         .flat_map(|path| tests_in(&fs::read_to_string(path).unwrap()))
         .collect();
-    let last_cells = include_str!("../../docs/java-rules.md")
+    let last_cells = include_str!("README.md")
         .lines()
         .filter_map(|row| row.strip_suffix('|')?.rsplit('|').next());
     let mut cited: Vec<_> =
