@@ -9,30 +9,51 @@ use std::{fmt, io, mem};
 use crate::context::contain::{self, Contained, Payload};
 
 /// Why a task gave no result. Only `Panicked` means that it started.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let lane = pool.lane("reports").queue_capacity(1).build()?;
+/// lane.pause(); // stands in for busy workers
+/// lane.try_execute(|| ())?;
+/// assert_eq!(lane.try_execute(|| ()).unwrap_err().kind(), shiftwork::ErrorKind::Saturated);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// There was no room: no thread could take the task, and its pool's, lane's or key's queue was full.
+    /// Try again later, wait for room with [`run`](crate::TaskBuilder::run), or raise the `queue_capacity`
+    /// of the one that the message names.
     Saturated,
-    /// The pool was shut down.
+    /// The pool was shut down. It never reopens, so keep its [`ThreadPool`](crate::ThreadPool) for as long
+    /// as there is work. If tasks submit tasks, stop it with [`wind_down`](crate::PoolHandle::wind_down).
     ShutDown,
-    /// A thread could not be started. The error's `source` is the system's reason.
+    /// A thread could not be started. The error's `source` is the system's reason. Try again later. If it
+    /// lasts, lower `max_threads` or `stack_size`, or raise the system's limit.
     SpawnFailed,
-    /// The task was cancelled before it started.
+    /// The task was cancelled before it started. If it must run, submit it with no token, and use `submit`
+    /// and not `run`, whose future cancels it when dropped.
     Cancelled,
-    /// The overflow policy threw the task out.
+    /// The overflow policy threw the task out. Keep such tasks with
+    /// [`on_discard`](crate::Builder::on_discard), or choose another [`Overflow`](crate::Overflow).
     Discarded,
-    /// The task did not start in the time allowed.
+    /// The task did not start in the time allowed. Submit it again if it is still wanted, with a longer
+    /// [`start_within`](crate::TaskBuilder::start_within) or a higher priority.
     Expired,
-    /// The task waited too long in an overloaded queue.
+    /// The task waited too long in an overloaded queue. Try again later. Work that must not be lost needs a
+    /// lane whose [`shed_delay`](crate::LaneBuilder::shed_delay) is `Duration::MAX`.
     Shed,
-    /// The task panicked.
+    /// The task panicked. The pool is unharmed. Report the error, which has the message, or carry the panic
+    /// on with [`into_panic`](TaskError::into_panic).
     Panicked,
     /// A task waited for this one, which could not start until that task had ended: both are in one
-    /// [sequence](crate::LaneBuilder::max_active).
+    /// [sequence](crate::LaneBuilder::max_active), or the waiting thread holds all of a
+    /// [`ResourceLane`](crate::ResourceLane)'s resources. Call the closure directly, or follow on with
+    /// [`then_submit`](crate::TaskHandle::then_submit) and do not wait.
     WouldDeadlock,
-    /// One of a [dependant](crate::PoolHandle::after)'s inputs gave no result. The error's `source`
-    /// is the [`TaskError`] that began it, however many links away.
+    /// One of a [dependant](crate::PoolHandle::after)'s inputs gave no result. The error's `source` is the
+    /// [`TaskError`] that began it, however many links away. Cure that one, or use
+    /// [`on_result`](crate::TaskHandle::on_result) for a task that runs after a failure too.
     InputFailed,
 }
 
@@ -55,7 +76,7 @@ impl fmt::Display for ErrorKind {
     }
 }
 
-/// A task gave no result.
+/// A task gave no result. Its [`ErrorKind`] says why, and what to do.
 ///
 /// ```
 /// use shiftwork::{ErrorKind, ThreadPool};
@@ -247,7 +268,7 @@ impl TaskError {
     ///
     /// # Errors
     ///
-    /// The error itself, if the task did not panic.
+    /// The error itself, if the task did not panic. Go by its [`kind`](Self::kind).
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send>, Self> {
         match self.0 {
             Cause::Panic(payload) => Ok(unwrap(*payload)),
@@ -340,7 +361,7 @@ impl From<TaskError> for io::Error {
     }
 }
 
-/// The pool refused a closure, and gives it back unrun.
+/// The pool refused a closure, and gives it back unrun. Its [`ErrorKind`] says why, and what to do.
 ///
 /// ```
 /// use shiftwork::{ErrorKind, ThreadPool};

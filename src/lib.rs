@@ -1,21 +1,28 @@
-//! A thread pool for blocking work, with exact bounds, cancellation, timers and a clean shutdown.
+//! A thread pool for blocking work, with exact bounds, fair shares, cancellation and a clean shutdown.
+//!
+//! Most programs need only these:
+//!
+//! - [`ThreadPool`] owns the threads. It derefs to [`PoolHandle`], which has most of the calls.
+//! - [`KeyedLane`] gives each tenant its own queue and a fair share, or keeps order for each key.
+//! - [`ResourceLane`] owns connections, and gives each running task one to itself.
+//! - [`TaskHandle`] gives a task's result, or a [`TaskError`] that says why there is none.
+//! - [`Executor`] is what a library takes. It can submit work, and cannot stop the pool.
 //!
 //! ```
-//! use shiftwork::{Overflow, ThreadPool};
+//! #[tokio::main] // or any other runtime, or none
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let pool = shiftwork::ThreadPool::builder().threads(4).queue_capacity(256).build()?;
+//!     let tenants = pool.lane("tenants").build_keyed::<String>()?;
 //!
-//! let pool = ThreadPool::builder()
-//!     .threads(4)
-//!     .queue_capacity(256)
-//!     .overflow(Overflow::Block)
-//!     .build()?;
-//!
-//! pool.execute(|| println!("fire and forget"))?;
-//! assert_eq!(pool.submit(|| 2 + 2)?.join()?, 4);
-//! pool.close(); // finish accepted work, join the threads
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//!     // A tenant that floods the pool is refused, and the others are still served.
+//!     let metadata = tenants.key("acme".to_owned()).try_run(|| std::fs::metadata(".")).await??;
+//!     assert!(metadata.is_dir());
+//!     Ok(()) // dropping the pool finishes accepted work
+//! }
 //! ```
 //!
-//! [`ThreadPool`] owns the pool, and derefs to [`PoolHandle`], which has most of the calls.
+//! The first `?` after the `await` is the pool's error, and the second is the task's own.
+//! From a plain thread, write `try_submit(f)?.join()` in place of `try_run(f).await`.
 //!
 //! | To | Use |
 //! |---|---|
@@ -41,13 +48,26 @@
 //!
 //! All are off by default.
 //!
-//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run`, `try_run`, `reserve` and a [`TaskSet`] spend tokio's cooperative budget.
+//! - `tokio`: `Builder::tokio_context` and `Builder::hold_paused_time`. `run`, `try_run`, `reserve` and a [`TaskSet`] spend tokio's cooperative budget
+//!   in every pool, so a loop of calls that never have to wait still yields.
 //! - `futures`: `TaskSet::into_stream`.
-//! - `test-util`: `testing::ManualClock`, a clock that tests move by hand.
+//! - `test-util`: `testing::ManualClock`, a clock that tests move by hand. To turn it on for tests alone, name the crate
+//!   again under `[dev-dependencies]`.
 //! - `tracing`: a task runs inside its submitter's span, and rejections, panics, failed spawns and resizes are events.
 //! - `metrics`: `PoolHandle::publish_metrics` and `Builder::publish_timings`.
 //! - `tower`: `PoolHandle::service`, a blocking function as a service with the pool's back-pressure.
 //! - `serde`: [`Config`] and [`LaneConfig`] read and write as TOML, JSON or YAML.
+//!
+//! The events of `tracing` have the target `shiftwork` and the field `pool`:
+//!
+//! | Level | Messages |
+//! |---|---|
+//! | error | `task panicked` |
+//! | warn | `task rejected`, `thread failed to start`, `a setting has no effect` |
+//! | info | `pool reconfigured` |
+//! | debug | `pool resized itself` |
+//!
+//! # The manual
 //!
 //! The manual is in the `docs` folder of the source, and starts with `guide.md`.
 

@@ -27,6 +27,18 @@ impl<T> TaskSet<T> {
 }
 
 /// The stream of [`TaskSet::into_stream`]. It gives `None` whenever the set is empty.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// use futures::TryStreamExt;
+///
+/// let pool = shiftwork::ThreadPool::single();
+/// let mut results = shiftwork::TaskSet::new().into_stream();
+/// results.get_mut().insert(pool.submit(|| 2 + 2)?);
+/// assert_eq!(results.try_next().await?, Some(4));
+/// assert_eq!(results.try_next().await?, None);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[must_use = "streams do nothing unless polled"]
 #[cfg_attr(docsrs, doc(cfg(feature = "futures")))]
 pub struct TaskStream<T>(TaskSet<T>);

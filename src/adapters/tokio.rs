@@ -8,6 +8,7 @@ use crate::pool::Builder;
 impl Builder {
     /// Runs the pool's tasks, and its workers' hooks, inside a runtime's context. Then
     /// `Handle::current`, `tokio::spawn` and `Handle::block_on` work as they do in `spawn_blocking`.
+    /// By default, workers are plain threads outside any runtime.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -27,6 +28,9 @@ impl Builder {
     ///
     /// A task that is submitted inside a runtime occupies one of its blocking threads until the
     /// pool is next idle. So the runtime's drop waits for that too.
+    ///
+    /// To make a timeout elapse meanwhile, call `tokio::time::advance`. tokio's clock does not move the
+    /// pool's own timers, which follow real time or a `ManualClock`.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread", start_paused = true)]

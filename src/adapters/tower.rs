@@ -46,6 +46,18 @@ impl TaskBuilder<'_> {
 /// It is ready when it holds a [`Permit`], so its back-pressure is the pool's. Like tower's own
 /// limits, it keeps that room until it is called or dropped; a clone starts with none. Its error is
 /// the function's, or a [`TaskError`](crate::TaskError), boxed.
+///
+/// ```
+/// use tower::{Service, ServiceExt};
+///
+/// # #[tokio::main] async fn main() -> Result<(), tower::BoxError> {
+/// let pool = shiftwork::ThreadPool::builder().threads(1).queue_capacity(0).build()?;
+/// let mut parse = pool.service(|text: &str| text.parse::<u32>());
+/// parse.ready().await?;
+/// assert!(pool.try_reserve().is_err()); // the service has the only room
+/// assert_eq!(parse.call("42").await?, 42);
+/// # Ok(()) }
+/// ```
 #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
 pub struct BlockingService<F> {
     pool: PoolHandle,
@@ -125,6 +137,17 @@ impl<F> fmt::Debug for BlockingService<F> {
 }
 
 /// The future of a [`BlockingService`]'s call. Dropping it, as a timeout does, cancels the task.
+///
+/// ```
+/// use tower::{Service, ServiceExt};
+///
+/// # #[tokio::main] async fn main() -> Result<(), tower::BoxError> {
+/// let pool = shiftwork::ThreadPool::single();
+/// let mut parse = pool.service(|text: &str| text.parse::<u32>());
+/// let response = parse.ready().await?.call("many");
+/// assert!(response.await.unwrap_err().is::<std::num::ParseIntError>());
+/// # Ok(()) }
+/// ```
 #[must_use = "dropping the future cancels the call"]
 #[cfg_attr(docsrs, doc(cfg(feature = "tower")))]
 pub struct ResponseFuture<T>(TaskHandle<Result<T, BoxError>>);

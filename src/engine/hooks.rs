@@ -35,6 +35,16 @@ pub(crate) struct Hooks {
 }
 
 /// A task that is about to run, as [`before_task`](crate::Builder::before_task) sees it.
+///
+/// ```
+/// let (log, started) = std::sync::mpsc::channel();
+/// let pool = shiftwork::ThreadPool::builder()
+///     .before_task(move |task| log.send(task.name().map(str::to_owned)).unwrap())
+///     .build()?;
+/// pool.task().name("flush").execute(|| ())?;
+/// assert_eq!(started.recv()?.as_deref(), Some("flush"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TaskInfo<'a> {
     name: Option<&'a Name>,
@@ -62,6 +72,17 @@ impl<'a> TaskInfo<'a> {
 }
 
 /// A task that has just run, as [`after_task`](crate::Builder::after_task) sees it.
+///
+/// ```
+/// let (log, ended) = std::sync::mpsc::channel();
+/// let pool = shiftwork::ThreadPool::builder()
+///     .record_timings()
+///     .after_task(move |task| log.send((task.panicked(), task.run_time())).unwrap())
+///     .build()?;
+/// pool.execute(|| ())?;
+/// assert!(matches!(ended.recv()?, (false, Some(_))));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TaskReport<'a> {
     info: TaskInfo<'a>,
@@ -97,6 +118,16 @@ impl<'a> TaskReport<'a> {
 }
 
 /// A task's panic that no handle collected, as [`on_panic`](crate::Builder::on_panic) sees it.
+///
+/// ```
+/// let (log, panics) = std::sync::mpsc::channel();
+/// let pool = shiftwork::ThreadPool::builder()
+///     .on_panic(move |panic| log.send(panic.to_string()).unwrap())
+///     .build()?;
+/// pool.task().name("flush").execute(|| panic!("disk on fire"))?;
+/// assert_eq!(panics.recv()?, r#"task "flush" panicked: disk on fire"#);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Panic<'a> {
     task_name: Option<&'a str>,
     payload: &'a (dyn Any + Send),

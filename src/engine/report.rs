@@ -13,6 +13,15 @@ use crate::text::printable;
 /// What a pool was doing at one moment. From [`PoolHandle::dump`](crate::PoolHandle::dump).
 ///
 /// Its `Display` is for people, has one line for each item whatever the names hold, and may change.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::builder().name("db").build()?;
+/// pool.schedule(std::time::Duration::from_secs(3600), || ())?;
+/// let dump = pool.dump();
+/// println!("{dump}");
+/// assert_eq!((dump.name.as_str(), dump.timers), ("db", 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Dump {
@@ -43,6 +52,15 @@ pub struct Dump {
 }
 
 /// One lane in a [`Dump`]. Its keys are not shown.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let reports = pool.lane("reports").build()?;
+/// reports.pause();
+/// let lane = &pool.dump().lanes[0];
+/// assert_eq!((lane.name.as_str(), lane.paused), ("reports", true));
+/// # Ok::<(), shiftwork::ConfigError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LaneDump {
@@ -57,6 +75,17 @@ pub struct LaneDump {
 }
 
 /// One worker in a [`Dump`].
+///
+/// With timings on, it displays as `db-1: task "vacuum" for 42.0s (from src/jobs.rs:17:10)`.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::builder().name("db").threads(1).build()?;
+/// let handle = pool.handle();
+/// let dump = pool.task().name("vacuum").submit(move || handle.dump())?.join()?;
+/// assert_eq!(dump.workers[0].thread, "db-1");
+/// assert_eq!(dump.workers[0].tasks[0].name.as_deref(), Some("vacuum"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WorkerDump {
@@ -70,6 +99,14 @@ pub struct WorkerDump {
 }
 
 /// What a worker is doing.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let handle = pool.handle();
+/// let dump = pool.submit(move || handle.dump())?.join()?;
+/// assert_eq!(dump.workers[0].activity, shiftwork::Activity::Busy);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Activity {
@@ -84,6 +121,16 @@ pub enum Activity {
 }
 
 /// One task in a [`Dump`], or as [`on_stuck`](crate::Builder::on_stuck) sees it.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let reports = pool.lane("reports").build()?;
+/// reports.pause(); // stands in for busy workers
+/// reports.task().name("monthly").execute(|| ())?;
+/// let task = &pool.dump().next_queued[0];
+/// assert_eq!((task.name.as_deref(), task.lane.as_deref()), (Some("monthly"), Some("reports")));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TaskDump {

@@ -23,6 +23,7 @@ impl<'pool> TaskBuilder<'pool> {
     /// Until then it holds no thread and no room. Then it waits for room whatever the policy.
     /// If an input fails, it resolves at once as [`InputFailed`](crate::ErrorKind::InputFailed).
     /// Inputs may be of any pool, and a graceful shutdown waits for them.
+    /// [`close_within`](crate::ThreadPool::close_within) puts a limit on that.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
@@ -37,6 +38,14 @@ impl<'pool> TaskBuilder<'pool> {
 }
 
 /// A dependant's inputs and options. From [`TaskBuilder::after`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let page = pool.submit(|| "a page")?;
+/// let size = pool.task().name("measure").after(page).submit(|page| page.len());
+/// assert_eq!(size.join()?, 6);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[must_use = "nothing follows the inputs until `submit`"]
 pub struct After<'pool, I> {
     builder: TaskBuilder<'pool>,
@@ -46,7 +55,7 @@ pub struct After<'pool, I> {
 impl<I: Inputs> After<'_, I> {
     /// Accepts `task` now, to run after the inputs. It never blocks.
     ///
-    /// A refusal goes to the handle, as `ShutDown` or `SpawnFailed`.
+    /// A refusal goes to the handle, as `ShutDown` or `SpawnFailed`, and counts in [`rejected`](crate::Stats::rejected).
     pub fn submit<F, U>(self, task: F) -> TaskHandle<U>
     where
         F: FnOnce(I::Values) -> U + Send + 'static,
@@ -65,7 +74,9 @@ impl<I> fmt::Debug for After<'_, I> {
 
 impl<T: 'static> TaskHandle<T> {
     /// Runs `task` on this one's value: [`after`](TaskBuilder::after), with this one's lane, key, priority and token.
-    /// If that lane has gone, it runs in the pool's own. To leave the lane, use `after`.
+    /// A handle does not keep its lane alive, and if that has gone, it runs in the pool's own.
+    ///
+    /// So a pause holds it back, and in a sequence it cannot join a later task. To leave the lane, use `after`.
     ///
     /// If this one fails, `task` resolves unrun as [`InputFailed`](crate::ErrorKind::InputFailed).
     ///

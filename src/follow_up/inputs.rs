@@ -16,6 +16,14 @@ use crate::task::handle::TaskHandle;
 /// | [`SharedHandle<T>`] | `Arc<T>` |
 /// | A tuple of 2 to 8 inputs | A tuple of their values |
 /// | A `Vec` of inputs, which may be empty | A `Vec` of their values, in the same order |
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let (unit, sizes) = (pool.submit(|| "kB")?, vec![pool.submit(|| 3)?, pool.submit(|| 4)?]);
+/// let total = pool.after((unit, sizes)).submit(|(unit, sizes)| (sizes.iter().sum::<u32>(), unit));
+/// assert_eq!(total.join()?, (7, "kB"));
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not something that a task can wait for",
     note = "use a `TaskHandle`, a `SharedHandle`, or a tuple or `Vec` of them"

@@ -51,7 +51,7 @@ impl<T> SharedHandle<T> {
     ///
     /// # Errors
     ///
-    /// If the task panicked or never started.
+    /// If the task panicked or never started. [`ErrorKind`](crate::ErrorKind) has the cure for each reason.
     pub fn join(&self) -> Result<Arc<T>, TaskError> {
         let Sharing { handle, value } = &*self.sharing;
         if !handle.is_finished() {

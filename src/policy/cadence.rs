@@ -5,6 +5,16 @@ use std::time::Duration;
 use crate::time::clock::Time;
 
 /// What a fixed-rate series does when a run ends after the next was due.
+///
+/// ```
+/// use shiftwork::{MissedRuns, ThreadPool};
+///
+/// let (pool, (tick, ticks)) = (ThreadPool::single(), std::sync::mpsc::channel());
+/// let meter = pool.fixed_rate(std::time::Duration::from_millis(1)).missed_runs(MissedRuns::CatchUp);
+/// meter.start(move || _ = tick.send(()))?; // one run for each period, however late
+/// assert_eq!(ticks.iter().take(3).count(), 3);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MissedRuns {

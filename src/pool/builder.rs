@@ -18,19 +18,17 @@ use crate::task::job::Job;
 /// Settings for a new pool. Start from [`ThreadPool::builder`].
 ///
 /// Hooks run outside the pool's locks, so they may call the pool. A panic in one costs no worker
-/// and no task. Setting a hook twice replaces it.
+/// and no task, and only the process's panic hook sees it. Setting a hook twice replaces it.
 ///
 /// ```
-/// use shiftwork::{Overflow, ThreadPool};
-///
-/// let pool = ThreadPool::builder()
+/// let pool = shiftwork::ThreadPool::builder()
 ///     .name("db")
 ///     .core_threads(4)
 ///     .max_threads(16)
 ///     .queue_capacity(256)
-///     .overflow(Overflow::CallerRuns)
 ///     .on_panic(|panic| eprintln!("{panic}"))
 ///     .build()?;
+/// assert_eq!((pool.name(), pool.config().max_threads), ("db", 16));
 /// # Ok::<(), shiftwork::ConfigError>(())
 /// ```
 #[derive(Default)]
@@ -47,10 +45,12 @@ pub struct Builder {
 impl Builder {
     /// Makes the pool. It starts no thread until it has a task.
     ///
+    /// In a program that forks without `exec`, build pools after the fork.
+    ///
     /// # Errors
     ///
-    /// If max is 0, core exceeds max, `core_timeout` has a zero keep-alive, or max could never be
-    /// reached because the queue comes first and is unbounded.
+    /// If max is 0, core exceeds max, `core_timeout` has a zero keep-alive, or max could never be reached
+    /// because the queue comes first and is unbounded. Change the setting that the message names.
     pub fn build(self) -> Result<ThreadPool, ConfigError> {
         let config = self.config.with_threads(self.core_threads, self.max_threads);
         config.validate()?;
@@ -67,6 +67,9 @@ impl Builder {
     }
 
     /// Sets both core and max. Default: the available parallelism.
+    ///
+    /// For work that only computes, keep the default. For work with a known limit, such as 8 connections,
+    /// use that number.
     pub fn threads(self, count: usize) -> Self {
         self.core_threads(count).max_threads(count)
     }
@@ -128,6 +131,10 @@ impl Builder {
     /// Shedding begins once the oldest task's wait has stayed above the target for 100 ms (or the
     /// target, if longer), and ends when none has outwaited it for as long. A shed task resolves
     /// as `Shed`. Timers, dependants and the tasks of scopes, maps, batches and pipelines are never shed.
+    ///
+    /// A shorter burst loses nothing, and a task that is served in time, as urgent ones are, is never shed.
+    /// While every worker is blocked and nothing is submitted, nothing is shed. For a deadline on one task,
+    /// use [`start_within`](crate::TaskBuilder::start_within).
     pub fn shed_delay(mut self, target: Duration) -> Self {
         self.config.shed_delay = Some(target);
         self
@@ -141,6 +148,9 @@ impl Builder {
     }
 
     /// The size of each worker's stack, in bytes. Default: std's.
+    ///
+    /// A task that a worker runs in place gets a fresh stack if too little is left, and the worker keeps
+    /// one for the next. Destructors and wakers that run on your own thread have only that thread's stack.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.setup.stack_size = Some(bytes);
         self
@@ -195,6 +205,9 @@ impl Builder {
     }
 
     /// Runs on each worker before its first task.
+    ///
+    /// Set a nice value here if it matters. The cores that this hook or a [`spawner`](Self::spawner)
+    /// chooses replace those that the worker inherits.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.setup.hooks.on_thread_start = Some(Box::new(hook));
         self
@@ -223,6 +236,8 @@ impl Builder {
 
     /// Times every task, for [`timings`](crate::PoolHandle::timings), [`TaskReport`] and
     /// [`dump`](crate::PoolHandle::dump), and notes where each was submitted. Default: off.
+    ///
+    /// It costs a few clock reads for each task.
     pub fn record_timings(mut self) -> Self {
         self.setup.records_timings = true;
         self

@@ -13,19 +13,20 @@ use crate::task::label::Options;
 /// It has every call that submits, and none that configures, inspects or stops. It keeps its lane
 /// alive, and counts as a handle of a [detached](crate::ThreadPool::detach) pool.
 ///
-/// ```
-/// use shiftwork::{CancelToken, Executor, ThreadPool};
+/// It is cheap to clone, and is `Send + Sync + 'static`. After a shutdown its calls fail as `ShutDown`. It
+/// does not keep a pause: dropping the last [`Lane`](crate::Lane) resumes the lane, whatever executors
+/// remain.
 ///
-/// fn checksum(executor: &Executor, blocks: Vec<Vec<u8>>) -> usize {
+/// ```
+/// fn total_size(executor: &shiftwork::Executor, blocks: Vec<Vec<u8>>) -> usize {
 ///     executor.map(blocks, |block| block.len()).flatten().sum()
 /// }
 ///
-/// let (pool, request) = (ThreadPool::fixed(4), CancelToken::new());
+/// let pool = shiftwork::ThreadPool::fixed(4);
 /// let tenants = pool.lane("tenants").build_keyed::<u64>()?;
-/// for executor in [pool.executor(), tenants.key(7).priority(-1).cancel_with(&request).executor()] {
-///     assert_eq!(checksum(&executor, vec![vec![0; 3], vec![0; 4]]), 7);
-/// }
-/// # Ok::<(), shiftwork::ConfigError>(())
+/// let executor = tenants.key(7).priority(-1).executor(); // or pool.executor()
+/// assert_eq!(total_size(&executor, vec![vec![0; 3], vec![0; 4]]), 7);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
 pub struct Executor {
@@ -36,6 +37,9 @@ pub struct Executor {
 impl Executor {
     /// The pool, lane, key, priority and tokens of the innermost task that is running on this thread.
     /// Work that a task submits there stays with its tenant and its request.
+    ///
+    /// Outside a task it is `None`. It has no time limit, so a plain `submit` needs its own. In a sequence,
+    /// a task that is submitted here and joined resolves as `WouldDeadlock`: use a [`scope`](Self::scope).
     ///
     /// ```
     /// use shiftwork::{Executor, ThreadPool};

@@ -55,7 +55,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// If the task panicked or never started, as after a shutdown. [`TaskError::kind`] tells which.
+    /// If the task panicked or never started, as after a shutdown. [`TaskError::kind`] tells which, and
+    /// [`ErrorKind`](crate::ErrorKind) has the cure for each.
     #[inline]
     pub fn run<F, T>(self, task: F) -> Run<F, T>
     where
@@ -77,6 +78,15 @@ impl TaskBuilder<'_> {
 }
 
 /// The future of [`PoolHandle::run`] and [`PoolHandle::try_run`]. Dropping it cancels the task.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let pool = shiftwork::ThreadPool::single();
+/// let sum = pool.run(|| 2 + 2);
+/// assert_eq!(pool.stats().accepted, 0); // until it is polled
+/// assert_eq!(sum.await?, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[must_use = "the task is submitted only when this future is polled"]
 pub struct Run<F, T> {
     /// Until the first poll.
@@ -134,6 +144,16 @@ impl<F, T> fmt::Debug for Run<F, T> {
 }
 
 /// The future of [`PoolHandle::terminated`].
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let pool = shiftwork::ThreadPool::single();
+/// pool.execute(|| println!("a last write"))?;
+/// pool.shutdown();
+/// pool.terminated().await;
+/// assert_eq!(pool.state(), shiftwork::RunState::Terminated);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[must_use = "futures do nothing unless awaited"]
 pub struct Terminated(Listener);
 
@@ -152,6 +172,15 @@ impl fmt::Debug for Terminated {
 }
 
 /// The future of [`PoolHandle::idle`] and [`Lane::idle`](crate::Lane::idle).
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let pool = shiftwork::ThreadPool::single();
+/// pool.execute(|| println!("fire and forget"))?;
+/// pool.idle().await;
+/// assert_eq!(pool.stats().completed, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[must_use = "futures do nothing unless awaited"]
 pub struct Idle {
     engine: Arc<Engine>,

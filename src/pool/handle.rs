@@ -109,7 +109,9 @@ impl PoolHandle {
     /// # Errors
     ///
     /// As [`Builder::build`](crate::Builder::build), or if max is not above the lanes'
-    /// [reserves](crate::LaneBuilder::reserved_threads). Nothing changes then.
+    /// [reserves](crate::LaneBuilder::reserved_threads) and each lane's
+    /// [spare threads](crate::LaneBuilder::spare_threads). Nothing changes then. Change the setting
+    /// that the message names, and call again.
     pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
         settings::reconfigure(&self.engine, edit).inspect(|()| self.engine.hold_paused_time())
     }
@@ -118,7 +120,7 @@ impl PoolHandle {
     ///
     /// # Errors
     ///
-    /// If the thread could not start.
+    /// If the thread could not start. The pool is still usable, and tries again when it has a task.
     pub fn prestart_core_thread(&self) -> io::Result<bool> {
         spawn::prestart(&self.engine)
     }
@@ -127,7 +129,8 @@ impl PoolHandle {
     ///
     /// # Errors
     ///
-    /// If a thread could not start. Those started before it stay.
+    /// If a thread could not start. Those started before it stay. Carry on with those, or lower core or the
+    /// stack size.
     pub fn prestart_core_threads(&self) -> io::Result<usize> {
         let mut started = 0;
         // Bounded, because with `core_timeout` threads may retire as fast as they start.
@@ -179,6 +182,9 @@ impl PoolHandle {
     ///
     /// A later `close`, or drop of the owner, waits for that. `shutdown_now` cuts it short. New timers and
     /// series are refused, and after any other shutdown this does nothing.
+    ///
+    /// Timers and series end as in any shutdown. A retry that must finish has to start before this call,
+    /// with [`keep_timer_on_shutdown`](crate::TaskBuilder::keep_timer_on_shutdown).
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);

@@ -78,7 +78,8 @@ impl Drop for Share {
 /// ```
 /// let pool = shiftwork::ThreadPool::fixed(4);
 /// let flush = pool.lane("flush").reserved_threads(1).build()?;
-/// flush.submit(|| println!("starts at once, however busy the rest"))?.join()?;
+/// let flushed = flush.submit(|| "flushed")?; // starts at once, however busy the rest
+/// assert_eq!(flushed.join()?, "flushed");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -104,6 +105,9 @@ impl Lane {
 ///
 /// With no settings, no key can fill the lane, take more than its share of the time, or get a quiet
 /// key's tasks shed. Keys are compared exactly, and never tied to threads. One that nothing uses is dropped.
+///
+/// A key that is alone gets every thread, and the whole of the pool's capacity. Order holds within a key,
+/// and not across keys.
 ///
 /// ```
 /// # futures::executor::block_on(async {
@@ -139,7 +143,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
     ///
     /// # Errors
     ///
-    /// If the weight or `max_active` is 0. Nothing changes then.
+    /// If the weight or `max_active` is 0. Nothing changes then. Set it to at least 1.
     pub fn configure_key(
         &self,
         key: K,
@@ -164,7 +168,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static> KeyedLane<K> {
         busiest.into_iter().map(|(key, stats)| (key.show(K::clone), stats)).collect()
     }
 
-    /// [`cancel_all`](Self::cancel_all), for one key.
+    /// [`cancel_all`](Self::cancel_all), for one key. The key can still submit.
     pub fn cancel_key<Q: Hash + Eq + ?Sized>(&self, key: &Q)
     where
         K: Borrow<Q>,
@@ -211,7 +215,8 @@ macro_rules! operations {
         ///
         /// # Errors
         ///
-        /// As [`LaneBuilder::build`](crate::LaneBuilder::build). Nothing changes then.
+        /// As the [`LaneBuilder`](crate::LaneBuilder) call that made the lane. Nothing changes then.
+        /// Change the setting that the message names, and call again.
         pub fn reconfigure(
             &self,
             edit: impl FnMut(&mut $crate::LaneConfig),

@@ -32,6 +32,13 @@ impl PoolHandle {
 }
 
 /// Settings for a new lane. Start from [`PoolHandle::lane`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(8);
+/// let reports = pool.lane("reports").weight(2).max_active(4).queue_capacity(100).build()?;
+/// assert_eq!((reports.name(), reports.config().max_active), ("reports", Some(4)));
+/// # Ok::<(), shiftwork::ConfigError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until `build`"]
 pub struct LaneBuilder<'pool> {
@@ -45,8 +52,8 @@ impl LaneBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// If a weight or a limit is 0, the reserve exceeds `max_active`, the lanes' reserves together
-    /// leave other tasks no thread, or a setting is for keys.
+    /// If a weight or a limit is 0, the reserve exceeds `max_active`, the lanes' reserves together leave
+    /// other tasks no thread, or a setting is for keys. Change the setting that the message names.
     pub fn build(self) -> Result<Lane, ConfigError> {
         Share::new(self.pool, self.name, LaneKind::Plain, self.config).map(Lane::new)
     }
@@ -57,8 +64,8 @@ impl LaneBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As [`build`](Self::build), except that settings for keys are allowed; or if `spare_threads` is
-    /// not below `max_active` and the pool's max.
+    /// As [`build`](Self::build), except that settings for keys are allowed; or if `spare_threads` is not
+    /// below `max_active` and the pool's max. Change the setting that the message names.
     pub fn build_keyed<K>(self) -> Result<KeyedLane<K>, ConfigError>
     where
         K: Hash + Eq + Clone + Send + Sync + 'static,
@@ -71,7 +78,8 @@ impl LaneBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As [`build`](Self::build); or if there are no resources, or fewer than `max_active`.
+    /// As [`build`](Self::build); or if there are no resources, or fewer than `max_active`. Give it more
+    /// resources, or change the setting that the message names.
     pub fn build_with<R: Send + 'static>(
         mut self,
         resources: impl IntoIterator<Item = R>,
@@ -108,6 +116,9 @@ impl LaneBuilder<'_> {
 
     /// Keeps so many of the pool's threads from other lanes, so that this one's tasks start at once
     /// however busy the rest are. Default: 0.
+    ///
+    /// No other lane may use them, even while they are idle. A priority is no substitute, since it cannot
+    /// help once long tasks hold every thread.
     pub fn reserved_threads(mut self, threads: usize) -> Self {
         self.config.reserved_threads = threads;
         self
@@ -149,6 +160,9 @@ impl LaneBuilder<'_> {
     }
 
     /// The most tasks of one key that may be queued. A full key refuses and blocks only its own. Default: no limit.
+    ///
+    /// Unless the lane also sets [`queue_capacity`](Self::queue_capacity), places are still kept for other
+    /// keys, so a lone key gets no more than the pool's capacity.
     pub fn queue_capacity_per_key(mut self, tasks: usize) -> Self {
         self.config.queue_capacity_per_key = Some(tasks);
         self
@@ -159,6 +173,9 @@ impl LaneBuilder<'_> {
     ///
     /// A key is quiet while it asks for much less than an equal share: about one task at a time, and
     /// lately no more than a quarter of a share of the time. The others may always have one thread.
+    ///
+    /// The price is that busy keys cannot use these threads even while they are idle. A key that is held
+    /// back from one waits for a busy key's thread. The numbers that make a key quiet may change.
     pub fn spare_threads(mut self, threads: usize) -> Self {
         self.config.spare_threads = threads;
         self

@@ -18,7 +18,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 ///
 /// All that those pools time follows it. Timeouts and [`interrupt::sleep`](crate::interrupt::sleep)
 /// follow it on their threads, and are real time on any other. Closing a pool does not move it,
-/// and so waits for a task that is asleep.
+/// and so waits for a task that is asleep or a timer that is kept. Advance first, or call
+/// [`shutdown_now`](crate::PoolHandle::shutdown_now).
 ///
 /// ```
 /// use shiftwork::{ThreadPool, testing::ManualClock};

@@ -53,6 +53,9 @@ impl ThreadPool {
     /// [`wind_down`](PoolHandle::wind_down) first.
     ///
     /// On the pool's own threads and in its hooks, it shuts down without waiting.
+    ///
+    /// When some tasks must finish and others may be cut short, call [`shutdown`](PoolHandle::shutdown),
+    /// cancel the others, and then close.
     pub fn close(self) {
         self.shutdown();
         self.join_within(Duration::MAX);
@@ -69,7 +72,8 @@ impl ThreadPool {
     ///
     /// # Errors
     ///
-    /// If `grace` runs out too. The error names the tasks still running, and their threads carry on.
+    /// If `grace` runs out too. The error names the tasks still running, and their threads carry on. Allow
+    /// more time, or have those tasks look at their [interrupt](crate::interrupt).
     pub fn close_within(self, drain: Duration, grace: Duration) -> Result<(), CloseTimeout> {
         self.shutdown();
         if self.engine.id.termination_depends_on_caller() || self.join_within(drain) {
@@ -130,6 +134,20 @@ impl fmt::Debug for ThreadPool {
 }
 
 /// [`ThreadPool::close_within`] ran out of time. The message names what was still running.
+///
+/// Allow more time, or have those tasks look at their [interrupt](crate::interrupt).
+///
+/// ```
+/// # use std::{sync::Barrier, time::Duration};
+/// static GATE: Barrier = Barrier::new(2);
+/// let pool = shiftwork::ThreadPool::single();
+/// pool.task().name("vacuum").execute(|| _ = (GATE.wait(), GATE.wait()))?;
+/// GATE.wait(); // it has started, and ignores its interrupt
+/// let timeout = pool.close_within(Duration::ZERO, Duration::ZERO).unwrap_err();
+/// assert!(timeout.to_string().contains("vacuum"));
+/// # GATE.wait();
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct CloseTimeout {
     pool: String,

@@ -46,7 +46,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `Saturated`, `ShutDown`, or `Cancelled` if its token is.
+    /// `Saturated`, `ShutDown`, or `Cancelled` if its token is. If it is saturated, wait with
+    /// [`reserve`](Self::reserve). The other two last, so stop taking work.
     pub fn try_reserve(self) -> Result<Permit, TaskError> {
         let grant = permits::try_reserve(&self.pool.engine, &self.options)?;
         Ok(Permit { pool: Some(self.pool.clone()), grant, options: self.options })
@@ -55,8 +56,17 @@ impl TaskBuilder<'_> {
 
 /// One unit of a pool's room: an idle worker, a thread that may start, or a place in the queue.
 ///
-/// It is honoured even if the limits are lowered, and does not delay termination.
+/// It is honoured even if the limits are lowered, another lane takes its thread, or a thread fails to
+/// start beside others: its task then queues past the capacity. It does not delay termination.
 /// Dropping it passes the room on.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::builder().threads(1).queue_capacity(0).build()?;
+/// let permit = pool.try_reserve()?;
+/// assert!(pool.try_reserve().is_err()); // the permit has the only room
+/// assert_eq!(permit.submit(|| 2 + 2).join()?, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "dropping a permit gives its room back"]
 pub struct Permit {
     /// `None` once used.
@@ -89,7 +99,8 @@ impl Permit {
     ///
     /// # Errors
     ///
-    /// `ShutDown` or `SpawnFailed`, with the closure.
+    /// `ShutDown` or `SpawnFailed`, with the closure. Run it here, or give its message back to where that
+    /// came from.
     #[track_caller]
     pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
     where
@@ -117,6 +128,18 @@ impl fmt::Debug for Permit {
 }
 
 /// The future of [`PoolHandle::reserve`].
+///
+/// Its waker runs on whichever thread makes the room, so it should not block.
+///
+/// ```
+/// # futures::executor::block_on(async {
+/// let pool = shiftwork::ThreadPool::builder().threads(1).queue_capacity(0).build()?;
+/// let first = pool.reserve().await?;
+/// let second = pool.reserve();
+/// drop(first); // passes the room on
+/// assert_eq!(second.await?.submit(|| 2 + 2).await?, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[must_use = "futures do nothing unless awaited"]
 pub struct Reserve {
     pool: PoolHandle,

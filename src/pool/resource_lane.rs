@@ -43,6 +43,14 @@ pub struct ResourceLane<R> {
 }
 
 /// One submission to a [`ResourceLane`], with options. From [`ResourceLane::task`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let journal = pool.lane("journal").build_with([vec!["opened"]])?;
+/// let last = journal.task().name("undo").priority(10).submit(|lines| lines.pop())?;
+/// assert_eq!(last.join()?, Some("opened"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "options do nothing until a task is submitted with them"]
 pub struct ResourceTaskBuilder<'lane, R> {
     task: TaskBuilder<'lane>,

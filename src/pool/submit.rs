@@ -87,6 +87,8 @@ impl TaskBuilder<'_> {
     /// It applies to each run of a series, and to each task of a scope, map or batch. A pipeline's counts
     /// once, from `run`. It needs the timer's thread, so the call can fail as `SpawnFailed`.
     ///
+    /// To limit a whole scope, map or batch, put the limit on the task that calls it.
+    ///
     /// ```
     /// use shiftwork::{ThreadPool, interrupt};
     /// use std::time::Duration;
@@ -110,6 +112,8 @@ impl TaskBuilder<'_> {
     /// Runs the task inside `span`, and not inside the submitter's. [`tracing::Span::none`] chooses none.
     ///
     /// A task keeps its span open, so a series that is started for a request should choose its own.
+    /// By default a task reports to its submitter's subscriber too. The root span that breaks a long chain of
+    /// submissions is named `task`.
     #[cfg(feature = "tracing")]
     #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
     pub fn span(mut self, span: tracing::Span) -> Self {
@@ -122,10 +126,12 @@ impl TaskBuilder<'_> {
     /// When the pool is saturated, this follows its [`Overflow`](crate::Overflow) policy.
     /// A closure of up to 80 words (640 bytes on a 64-bit target) is held in the queue itself,
     /// with or without options. One that is larger, or more aligned than a word, is boxed.
+    /// A handle or a token costs one allocation.
     ///
     /// # Errors
     ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure. If it is saturated, try again later or
+    /// choose [`Overflow::Block`](crate::Overflow::Block). [`ErrorKind`] has the cure for each.
     #[inline]
     pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
@@ -138,7 +144,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure. If it is saturated, try again later or
+    /// refuse the request. [`ErrorKind`] has the cure for each.
     pub fn try_execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -175,7 +182,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure. If it is saturated, try again later or
+    /// wait with [`submit_timeout`](Self::submit_timeout). [`ErrorKind`] has the cure for each.
     #[inline]
     pub fn submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
@@ -189,7 +197,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure.
+    /// `Saturated`, `ShutDown` or `SpawnFailed`, with the closure. If it is saturated, try again later or
+    /// refuse the request. [`ErrorKind`] has the cure for each.
     pub fn try_submit<F, T>(self, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -202,7 +211,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure.
+    /// `Saturated` after the timeout, `ShutDown` or `SpawnFailed`, with the closure. If it is saturated,
+    /// allow more time or refuse the request. [`ErrorKind`] has the cure for each.
     pub fn submit_timeout<F, T>(
         self,
         task: F,

@@ -4,6 +4,12 @@ use std::error::Error;
 use std::fmt;
 
 /// A pool's or a lane's settings were refused. The message names the fields and the cure.
+///
+/// ```
+/// let builder = shiftwork::ThreadPool::builder().core_threads(8).max_threads(4);
+/// let error = builder.build().unwrap_err();
+/// assert!(error.to_string().ends_with("lower core_threads or raise max_threads"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError(Fault);
 
@@ -24,32 +30,45 @@ pub(crate) enum Fault {
 }
 
 /// Which rule the settings broke.
+///
+/// ```
+/// use shiftwork::{ConfigErrorKind, ThreadPool};
+///
+/// let builder = || ThreadPool::builder().core_threads(2).max_threads(64);
+/// assert_eq!(builder().build().unwrap_err().kind(), ConfigErrorKind::UnreachableMax);
+/// assert!(builder().queue_capacity(256).build().is_ok());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ConfigErrorKind {
-    /// `max_threads` is 0.
+    /// `max_threads` is 0. Set it to at least 1.
     NoThreads,
-    /// `core_threads` exceeds `max_threads`.
+    /// `core_threads` exceeds `max_threads`. Lower the first, or raise the second.
     CoreAboveMax,
-    /// `core_timeout` is on with a `keep_alive` of zero.
+    /// `core_timeout` is on with a `keep_alive` of zero. Raise the keep-alive, or turn the timeout off.
     InstantCoreTimeout,
-    /// With `QueueFirst` and an unbounded queue, no thread beyond the core would ever start.
+    /// With `QueueFirst` and an unbounded queue, no thread beyond the core would ever start. Set a
+    /// `queue_capacity`, choose `ThreadsFirst`, or make core equal max.
     UnreachableMax,
-    /// A lane's or a key's `weight` is 0.
+    /// A lane's or a key's `weight` is 0. Set it to at least 1.
     NoWeight,
-    /// A `max_active` or `max_active_per_key` is 0.
+    /// A `max_active` or `max_active_per_key` is 0. Set it to at least 1, or [`pause`](crate::Lane::pause)
+    /// the lane.
     NoSlots,
-    /// A lane without keys has a setting for each key.
+    /// A lane without keys has a setting for each key. Leave that out, or use
+    /// [`build_keyed`](crate::LaneBuilder::build_keyed).
     NoKeys,
-    /// A lane's `reserved_threads` exceeds its `max_active`.
+    /// A lane's `reserved_threads` exceeds its `max_active`. Lower the first, or raise the second.
     ReserveAboveLimit,
-    /// The lanes' reserves leave no thread for other tasks.
+    /// The lanes' reserves leave no thread for other tasks. Lower them, or raise `max_threads` above their
+    /// sum.
     AllReserved,
-    /// A lane's `spare_threads` is not below its `max_active` and the pool's `max_threads`.
+    /// A lane's `spare_threads` is not below its `max_active` and the pool's `max_threads`. Lower it, or
+    /// raise the limit that the message names.
     AllSpare,
-    /// `build_with` was given no resources.
+    /// `build_with` was given no resources. Give it at least one.
     NoResources,
-    /// A lane's `max_active` exceeds the number of its resources.
+    /// A lane's `max_active` exceeds the number of its resources. Lower it, or leave it out.
     LimitAboveResources,
 }
 

@@ -8,6 +8,7 @@ use super::error::{ConfigError, Fault};
 /// let pool = shiftwork::ThreadPool::fixed(8);
 /// let tenants = pool.lane("tenants").build_keyed::<String>()?;
 /// tenants.configure_key("acme".into(), |key| key.weight = 4)?;
+/// assert!(tenants.configure_key("acme".into(), |key| key.weight = 0).is_err());
 /// tenants.configure_key("acme".into(), |key| *key = shiftwork::KeyConfig::default())?;
 /// # Ok::<(), shiftwork::ConfigError>(())
 /// ```

@@ -48,6 +48,14 @@ pub struct Config {
 }
 
 /// When a pool starts threads beyond its core.
+///
+/// ```
+/// use shiftwork::{Growth, ThreadPool};
+///
+/// let pool = ThreadPool::builder().growth(Growth::Adaptive).core_threads(1).max_threads(256).build()?;
+/// assert_eq!(pool.stats().target_threads, 1); // until work waits
+/// # Ok::<(), shiftwork::ConfigError>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Growth {
@@ -59,10 +67,28 @@ pub enum Growth {
     /// As far as that raises throughput. The pool measures itself while work waits, and settles
     /// within a few seconds near the fewest threads that do best. It treats that
     /// [target](crate::Stats::target_threads) as its max, and lowers it when the load goes.
+    ///
+    /// The target doubles at first, and later steps by a quarter. It also doubles when nothing finishes,
+    /// which frees tasks that wait for others queued behind them. Noise can take it past one and a half
+    /// times the best size for a moment. It falls whatever the keep-alive, and an idle pool stops sampling.
+    ///
+    /// Threads that started before the pool became adaptive give no CPU times, so their long computing
+    /// tasks look like a stall.
     Adaptive,
 }
 
 /// What `execute` and `submit` do with a task when the pool is saturated.
+///
+/// ```
+/// use shiftwork::{ErrorKind, Overflow, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// let frames = pool.lane("frames").queue_capacity(1).overflow(Overflow::DiscardOldest).build()?;
+/// frames.pause(); // stands in for busy workers
+/// let (stale, _fresh) = (frames.submit(|| 1)?, frames.submit(|| 2)?);
+/// assert_eq!(stale.join().unwrap_err().kind(), ErrorKind::Discarded);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Overflow {
@@ -81,6 +107,15 @@ pub enum Overflow {
 }
 
 /// Which idle thread takes the next task.
+///
+/// ```
+/// use shiftwork::{ThreadPool, WakeOrder};
+///
+/// let pool = ThreadPool::elastic(8);
+/// pool.reconfigure(|config| config.wake_order = WakeOrder::Oldest)?;
+/// assert_eq!(pool.config().wake_order, WakeOrder::Oldest);
+/// # Ok::<(), shiftwork::ConfigError>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WakeOrder {
@@ -119,6 +154,14 @@ impl Config {
     /// The settings that differ from their defaults but have no effect, given the others.
     ///
     /// They are valid, since a later [`reconfigure`](crate::PoolHandle::reconfigure) may give them one.
+    ///
+    /// | Setting | Has no effect when |
+    /// |---|---|
+    /// | `growth` | Core equals max, as it does when neither is given. `Adaptive` also needs a max above 1 |
+    /// | `keep_alive` | Core equals max, and `core_timeout` is off |
+    /// | `core_timeout` | Core is 0 |
+    /// | `overflow` | The queue is unbounded |
+    /// | `wake_order` | Max is 1 |
     ///
     /// ```
     /// use shiftwork::{Growth, ThreadPool};
@@ -180,6 +223,12 @@ impl Config {
 }
 
 /// A valid setting that has no effect, from [`Config::warnings`]. The message names the fields and the cure.
+///
+/// ```
+/// let mut config = shiftwork::Config::default();
+/// config.overflow = shiftwork::Overflow::Block; // but the queue is unbounded
+/// assert!(config.warnings()[0].to_string().contains("set a queue_capacity"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigWarning(Moot);
 

@@ -9,6 +9,15 @@ use crate::event::Event;
 use crate::time::clock::Time;
 
 /// How far a pool has come towards its end. The state only advances.
+///
+/// ```
+/// use shiftwork::{RunState, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// assert_eq!(pool.state(), RunState::Running);
+/// pool.shutdown();
+/// assert!(pool.state() >= RunState::Shutdown);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum RunState {

@@ -7,6 +7,8 @@ use hdrhistogram::Histogram;
 
 /// The times of every task that a pool's workers have run. From [`PoolHandle::timings`](crate::PoolHandle::timings).
 ///
+/// They cover the pool's whole life. For a recent period, use [`since`](Self::since).
+///
 /// ```
 /// let pool = shiftwork::ThreadPool::builder().record_timings().build()?;
 /// pool.submit(|| ())?.join()?;
@@ -64,6 +66,15 @@ impl Timings {
 }
 
 /// A histogram of durations, accurate to 1%. Those longer than a week count as a week.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::builder().record_timings().build()?;
+/// pool.invoke_all([|| (); 10]);
+/// let waits = pool.timings().expect("timings are on").queue_wait;
+/// assert_eq!(waits.count(), 10);
+/// assert!(waits.percentile(50.0) <= waits.percentile(99.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Durations(Histogram<u64>);
 

@@ -19,7 +19,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As `invoke_any`, or if time ran out. The error holds the failures so far.
+    /// As `invoke_any`, or if time ran out. The error holds the failures so far. If it
+    /// [`timed_out`](InvokeAnyError::timed_out), allow more time.
     #[track_caller]
     pub fn invoke_any_timeout<F, T, E>(
         self,
@@ -58,7 +59,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// If there were no closures, or none succeeded. The error holds every failure.
+    /// If there were no closures, or none succeeded. The error holds every failure. Give it at least one
+    /// closure, and go by the [`failures`](InvokeAnyError::failures).
     #[track_caller]
     pub fn invoke_any<F, T, E>(
         self,
@@ -75,7 +77,7 @@ impl TaskBuilder<'_> {
     /// Runs every closure, waiting for room whatever the policy, and gives the results in order.
     /// One failure does not stop the rest.
     ///
-    /// The options apply to each task.
+    /// The options apply to each task. Each that a [token](Self::cancel_with) keeps from starting gives `Cancelled`.
     ///
     /// ```
     /// let pool = shiftwork::ThreadPool::fixed(2);
@@ -171,12 +173,18 @@ impl<T, E> Drop for Race<T, E> {
 }
 
 /// How one closure given to [`TaskBuilder::invoke_any`] failed.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let error = pool.invoke_any([|| Err::<(), _>("no route")]).unwrap_err();
+/// assert!(matches!(error.failures(), [shiftwork::InvokeFailure::Returned("no route")]));
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum InvokeFailure<E> {
-    /// It returned this error.
+    /// It returned this error. Handle it as if you had called the closure yourself.
     Returned(E),
-    /// It panicked or never started.
+    /// It panicked or never started. The error's [`ErrorKind`] has the cure.
     Task(TaskError),
 }
 
@@ -198,7 +206,14 @@ impl<E: fmt::Display + fmt::Debug> Error for InvokeFailure<E> {
     }
 }
 
-/// [`TaskBuilder::invoke_any`] found no success.
+/// [`TaskBuilder::invoke_any`] found no success. If it [`timed_out`](Self::timed_out), allow more time.
+/// Otherwise go by the [`failures`](Self::failures).
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let error = pool.invoke_any(["one", "two"].map(|text| move || text.parse::<u8>())).unwrap_err();
+/// assert_eq!((error.timed_out(), error.failures().len()), (false, 2));
+/// ```
 #[derive(Debug)]
 pub struct InvokeAnyError<E> {
     cause: Cause,

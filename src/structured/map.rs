@@ -55,6 +55,13 @@ impl TaskBuilder<'_> {
 /// The iterator of [`PoolHandle::map`] and [`Scope::map`](crate::Scope::map).
 ///
 /// Dropping it cancels the tasks whose results it has not yielded.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let squares = pool.map(1..=100, |number: u32| number * number).window(16).unordered();
+/// assert_eq!(squares.sum::<Result<u32, _>>()?, 338_350);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[must_use = "a map is lazy, and runs nothing until it is iterated"]
 pub struct Map<'scope, I: Iterator, T> {
     input: Fuse<I>,

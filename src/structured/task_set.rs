@@ -25,18 +25,12 @@ use crate::time::clock::{Clock, Time};
 /// [`join_next_async`](Self::join_next_async), or `into_stream` with the feature `futures`.
 ///
 /// ```
-/// use shiftwork::{TaskSet, ThreadPool};
-///
-/// let pool = ThreadPool::fixed(2);
-/// let mut set = TaskSet::new();
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let mut set = shiftwork::TaskSet::new();
 /// for number in 1..=3 {
 ///     set.insert(pool.submit(move || number * number)?);
 /// }
-/// let mut sum = 0;
-/// for square in set {
-///     sum += square?;
-/// }
-/// assert_eq!(sum, 14);
+/// assert_eq!(set.sum::<Result<i32, _>>()?, 14);
 /// # Ok::<(), shiftwork::TaskError>(())
 /// ```
 pub struct TaskSet<T> {
@@ -107,6 +101,7 @@ impl<T> TaskSet<T> {
     /// Blocks until a task has ended, and gives its result, or `None` if the set is empty.
     ///
     /// On a worker, it runs the set's queued tasks of that pool itself, as [`TaskHandle::join`] does.
+    /// It waits for those that can still finish before it gives any up as `WouldDeadlock`.
     pub fn join_next(&mut self) -> Option<Result<T, TaskError>> {
         Some(self.help_until(Time::NEVER)?.1)
     }

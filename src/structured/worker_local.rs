@@ -14,16 +14,12 @@ use crate::context::locals::{self, Owner};
 /// gone, a worker drops its value before its next task. Another thread does when it exits, or next makes a value.
 ///
 /// ```
-/// use shiftwork::{ThreadPool, WorkerLocal};
-///
-/// let pool = ThreadPool::fixed(2);
-/// let buffer = WorkerLocal::new(|| String::with_capacity(4096));
-/// let lengths = pool.map(["a", "bc"], move |word| {
-///     buffer.with(|buffer| {
-///         buffer.replace_range(.., word);
-///         buffer.len()
-///     })
-/// });
+/// let pool = shiftwork::ThreadPool::fixed(2);
+/// let buffer = shiftwork::WorkerLocal::new(|| String::with_capacity(4096));
+/// let lengths = pool.map(["a", "bc"], move |word| buffer.with(|buffer| {
+///     buffer.replace_range(.., word);
+///     buffer.len()
+/// }));
 /// assert_eq!(lengths.sum::<Result<usize, _>>()?, 3);
 /// # Ok::<(), shiftwork::TaskError>(())
 /// ```
@@ -41,7 +37,8 @@ impl<T: 'static> WorkerLocal<T> {
     /// Lends this thread's value to `action`.
     ///
     /// If `action` panics, the value is dropped, and the next use makes a new one. A use nested in
-    /// another on the same thread gets a value of its own.
+    /// another on the same thread gets a value of its own. A second connection may wait for the first
+    /// one's locks, so pass the value down.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
         let Ok(result) = self.try_with(action);
         result
@@ -64,7 +61,7 @@ impl<T: 'static, E> WorkerLocal<T, E> {
     ///
     /// # Errors
     ///
-    /// What `init` returned. That is not kept, so the next use calls it again.
+    /// What `init` returned. That is not kept, so to try again, call again.
     pub fn try_with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R, E> {
         let (kept, generation) = locals::take(&self.owner);
         let mut value = match kept {

@@ -58,9 +58,13 @@ impl<T> TaskHandle<T> {
     /// due), so parents that wait for their children cannot deadlock the pool. So do the tasks ahead
     /// of it in a sequence, and a [dependant](crate::PoolHandle::after)'s inputs. No other task is ever run.
     ///
+    /// A worker helps only its own pool, so let joins between pools go one way only. A dependant waits for
+    /// another pool without a worker.
+    ///
     /// # Errors
     ///
-    /// If the task panicked or never started. [`TaskError::kind`] tells which.
+    /// If the task panicked or never started. [`TaskError::kind`] tells which, and
+    /// [`ErrorKind`](crate::ErrorKind) has the cure for each.
     ///
     /// # Panics
     ///
@@ -76,7 +80,7 @@ impl<T> TaskHandle<T> {
     ///
     /// # Errors
     ///
-    /// The handle itself, if the task has not ended.
+    /// The handle itself, if the task has not ended. Try again later, or wait with [`join`](Self::join).
     ///
     /// # Panics
     ///
@@ -221,6 +225,15 @@ impl<T> fmt::Debug for TaskHandle<T> {
 }
 
 /// Cancels one task from anywhere. Made by [`TaskHandle::canceller`].
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let reminder = pool.schedule(std::time::Duration::from_secs(3600), || ())?;
+/// let canceller = reminder.canceller();
+/// std::thread::spawn(move || canceller.cancel());
+/// assert_eq!(reminder.join().unwrap_err().kind(), shiftwork::ErrorKind::Cancelled);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone)]
 pub struct Canceller {
     task: TaskRef,

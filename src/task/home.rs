@@ -13,6 +13,16 @@ use crate::event::Event;
 use crate::time::clock::{Clock, Time};
 
 /// What a cancellation achieved.
+///
+/// ```
+/// use shiftwork::{Cancel, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// let reminder = pool.schedule(std::time::Duration::from_secs(3600), || ())?;
+/// assert_eq!(reminder.cancel(), Cancel::Prevented);
+/// assert_eq!(reminder.cancel(), Cancel::TooLate);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Cancel {

@@ -6,6 +6,9 @@
 //! rest of its task, and reaches the tasks of its scopes, maps, batches and pipelines, to any depth.
 //! It never reaches the next task. Outside a task there is none.
 //!
+//! So cleaning up in a scope is interrupted too. Work that must outlast an interrupt should ignore it,
+//! or go in a plain `submit` to the pool.
+//!
 //! ```
 //! use shiftwork::{ThreadPool, interrupt};
 //! use std::time::Duration;
@@ -35,6 +38,17 @@ use crate::sync::thread;
 use crate::time::clock::Clock;
 
 /// Whether the current task has been asked to stop.
+///
+/// ```
+/// use shiftwork::{ThreadPool, interrupt};
+///
+/// let pool = ThreadPool::single();
+/// let limited = pool.task().time_limit(std::time::Duration::from_millis(1));
+/// let search = limited.submit(|| (0_u64..).take_while(|_| !interrupt::requested()).last())?;
+/// assert!(search.join().is_ok()); // it gives what it has found so far
+/// assert!(!interrupt::requested()); // this thread is in no task
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[inline]
 pub fn requested() -> bool {
     frame::is_interrupted()
@@ -42,18 +56,42 @@ pub fn requested() -> bool {
 
 /// [`requested`], for use with `?`.
 ///
+/// ```
+/// use shiftwork::{ThreadPool, interrupt};
+///
+/// fn compact() -> std::io::Result<()> {
+///     loop { interrupt::check()? } // between steps
+/// }
+/// let pool = ThreadPool::single();
+/// let compaction = pool.task().time_limit(std::time::Duration::from_millis(1)).submit(compact)?;
+/// assert!(compaction.join()?.is_err());
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+///
 /// # Errors
 ///
-/// [`Interrupted`] if the current task has been asked to stop.
+/// [`Interrupted`] if the current task has been asked to stop. Clean up and return.
 pub fn check() -> Result<(), Interrupted> {
     if requested() { Err(Interrupted) } else { Ok(()) }
 }
 
 /// Sleeps for `duration`, or until the current task is asked to stop.
 ///
+/// ```
+/// use shiftwork::{ThreadPool, interrupt};
+/// use std::time::Duration;
+///
+/// let pool = ThreadPool::single();
+/// let limited = pool.task().time_limit(Duration::from_millis(1));
+/// let back_off = limited.submit(|| interrupt::sleep(Duration::from_secs(3600)))?;
+/// assert!(back_off.join()?.is_err());
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
+///
 /// # Errors
 ///
-/// [`Interrupted`] if the request came before or during the sleep.
+/// [`Interrupted`] if the request came before or during the sleep. Clean up and return, since every later
+/// sleep of this task fails at once.
 pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
     let (interrupt, never, clock) =
         (frame::current_interrupt(), Event::default(), Clock::of_thread());
@@ -73,16 +111,13 @@ pub fn sleep(duration: Duration) -> Result<(), Interrupted> {
 ///
 /// ```
 /// use shiftwork::{ThreadPool, interrupt};
-/// use std::sync::mpsc;
 ///
-/// let pool = ThreadPool::single();
-/// let (sender, receiver) = mpsc::channel();
-/// pool.execute(move || {
+/// let (pool, (sender, receiver)) = (ThreadPool::single(), std::sync::mpsc::channel());
+/// let reader = pool.task().time_limit(std::time::Duration::from_millis(1)).submit(move || {
 ///     let _guard = interrupt::on_request(move || sender.send("stop").unwrap());
-///     assert_eq!(receiver.recv(), Ok("stop"));
+///     receiver.recv() // knows nothing of interrupts
 /// })?;
-/// pool.shutdown_now();
-/// pool.close();
+/// assert_eq!(reader.join()?, Ok("stop"));
 /// # Ok::<(), shiftwork::TaskError>(())
 /// ```
 pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
@@ -102,6 +137,14 @@ pub fn on_request(callback: impl FnOnce() + Send + 'static) -> Guard {
 /// Keeps an [`on_request`] callback armed.
 ///
 /// Dropping it waits for a callback in progress, so none runs afterwards.
+///
+/// ```
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// let guard = shiftwork::interrupt::on_request(move || sender.send("stop").unwrap());
+/// // The blocking call goes here.
+/// drop(guard);
+/// assert!(receiver.recv().is_err()); // the callback is dropped, and never ran
+/// ```
 #[must_use = "dropping the guard disarms the callback"]
 pub struct Guard {
     callback: Arc<Callback>,
@@ -155,7 +198,18 @@ impl fmt::Debug for Guard {
     }
 }
 
-/// The current task has been asked to stop.
+/// The current task has been asked to stop. Clean up and return, or pass it up with `?`.
+///
+/// ```
+/// use shiftwork::{ThreadPool, interrupt};
+/// use std::time::Duration;
+///
+/// let pool = ThreadPool::single();
+/// let limited = pool.task().time_limit(Duration::from_millis(1));
+/// let interrupted = limited.submit(|| interrupt::sleep(Duration::MAX))?.join()?.unwrap_err();
+/// assert_eq!(std::io::Error::from(interrupted).kind(), std::io::ErrorKind::Other);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Interrupted;

@@ -29,6 +29,9 @@ impl TaskBuilder<'_> {
     /// room whatever the policy. Cancelling frees a timer at once. A shutdown resolves timers that
     /// are not yet due as `ShutDown`, unless they were [kept](TaskBuilder::keep_timer_on_shutdown).
     ///
+    /// No capacity bounds timers, and each takes memory from the call that makes it. Those that are due
+    /// wait for room beside callers, by priority and then in order.
+    ///
     /// ```
     /// use std::time::Duration;
     ///
@@ -40,7 +43,8 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure. Try again
+    /// later after `SpawnFailed`. A pool that is shut down never reopens, so use another.
     pub fn schedule<F, T>(self, delay: Duration, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -54,7 +58,7 @@ impl TaskBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// As `schedule`.
+    /// As [`schedule`](Self::schedule), with the same cures.
     pub fn schedule_at<F, T>(self, time: Instant, task: F) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,

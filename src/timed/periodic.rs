@@ -77,7 +77,8 @@ impl<'pool> TaskBuilder<'pool> {
     ///
     /// # Errors
     ///
-    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure. Try again
+    /// later after `SpawnFailed`. A pool that is shut down never reopens, so use another.
     pub fn repeat<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
     where
         F: FnMut() -> Option<Duration> + Send + 'static,
@@ -112,6 +113,16 @@ impl<'pool> TaskBuilder<'pool> {
 ///
 /// With the feature `tracing`, a series keeps the span that it was started in open until it ends.
 /// `pool.task().span(..)` chooses another, or none.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let (pool, (beat, beats)) = (shiftwork::ThreadPool::single(), std::sync::mpsc::channel());
+/// let heartbeat = pool.fixed_rate(Duration::from_secs(60)).name("heartbeat").initial_delay(Duration::ZERO);
+/// heartbeat.start(move || _ = beat.send("alive"))?;
+/// assert_eq!(beats.recv(), Ok("alive"));
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a series does nothing until `start`"]
 pub struct Periodic<'pool> {
@@ -166,7 +177,8 @@ impl<'pool> Periodic<'pool> {
     ///
     /// # Errors
     ///
-    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure.
+    /// `ShutDown`, or `SpawnFailed` if the timer's thread could not start, with the closure. Try again
+    /// later after `SpawnFailed`. A pool that is shut down never reopens, so use another.
     pub fn start<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
     where
         F: FnMut() + Send + 'static,
@@ -195,7 +207,7 @@ impl<'pool> Periodic<'pool> {
     ///
     /// # Errors
     ///
-    /// As [`start`](Self::start).
+    /// As [`start`](Self::start), with the same cures.
     pub fn start_until<F>(self, task: F) -> Result<PeriodicHandle, Rejected<F>>
     where
         F: FnMut() -> ControlFlow<()> + Send + 'static,
@@ -220,6 +232,17 @@ fn check_period(period: Duration) {
 }
 
 /// Controls a periodic series. Dropping it lets the series carry on. Awaiting it waits for the end.
+///
+/// ```
+/// let (pool, (log, flushes)) = (shiftwork::ThreadPool::single(), std::sync::mpsc::channel());
+/// let hourly = pool.fixed_delay(std::time::Duration::from_secs(3600));
+/// let flusher = hourly.start(move || _ = log.send("flushed"))?;
+/// flusher.run_now();
+/// assert_eq!(flushes.recv(), Ok("flushed"));
+/// flusher.stop();
+/// assert_eq!(flusher.join(), shiftwork::SeriesEnd::Cancelled);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 pub struct PeriodicHandle {
     series: Arc<Series>,
     ended: Listener,

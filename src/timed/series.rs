@@ -25,6 +25,15 @@ use crate::task::work::{Call, Tracked};
 use crate::time::clock::Time;
 
 /// What a periodic series does after a run panics. Either way, the panic goes to `on_panic`.
+///
+/// ```
+/// use shiftwork::{AfterPanic, SeriesEnd, ThreadPool};
+///
+/// let pool = ThreadPool::single();
+/// let sweeps = pool.fixed_delay(std::time::Duration::from_millis(1)).after_panic(AfterPanic::Stop);
+/// assert_eq!(sweeps.start(|| panic!("disk on fire"))?.join(), SeriesEnd::Panicked);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AfterPanic {
@@ -36,16 +45,29 @@ pub enum AfterPanic {
 }
 
 /// Why a periodic series ended.
+///
+/// ```
+/// let pool = shiftwork::ThreadPool::single();
+/// let sweeps = pool.fixed_delay(std::time::Duration::from_secs(3600)).start(|| ())?;
+/// pool.shutdown();
+/// assert_eq!(sweeps.join(), shiftwork::SeriesEnd::ShutDown);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SeriesEnd {
-    /// Its handle stopped or cancelled it, or its token was cancelled.
+    /// Its handle stopped or cancelled it, or its token was cancelled. To go on, start a new series, under
+    /// a token that is not cancelled.
     Cancelled,
     /// Its task returned [`ControlFlow::Break`], or `None` to [`repeat`](crate::PoolHandle::repeat).
+    /// Nothing went wrong.
     Finished,
-    /// A run panicked, under [`AfterPanic::Stop`] or in `repeat`.
+    /// A run panicked, under [`AfterPanic::Stop`] or in `repeat`. [`on_panic`](crate::Builder::on_panic)
+    /// has the reason. To outlive a panic, choose [`AfterPanic::Continue`], or catch it inside the
+    /// `repeat`.
     Panicked,
-    /// The pool was shut down.
+    /// The pool was shut down. To outlive a graceful shutdown, start the series with
+    /// [`keep_timer_on_shutdown`](crate::TaskBuilder::keep_timer_on_shutdown).
     ShutDown,
 }
 

@@ -34,6 +34,14 @@ impl PoolHandle {
     /// `shiftwork.lane` and add the label `lane`. Lanes with one name are summed. When the last has
     /// gone, the name's gauges read zero and its counters stay as they were last published.
     ///
+    /// What a lane did between its last publication and its going counts only in the pool's series.
+    /// `executor.queue.capacity` bounds each lane separately. The rate of `shiftwork.lane.busy` is the mean
+    /// number of threads that the lane uses. With its recommended naming, Prometheus shows that as
+    /// `shiftwork_lane_busy_seconds_total`.
+    ///
+    /// To compare with OpenTelemetry's `jvm.executor.*`, add `panicked` to `completed`. Its `rejected` is
+    /// nearest to `saturated`, which also counts calls that waited, and not those refused after a shutdown.
+    ///
     /// ```
     /// let scraper = metrics_exporter_prometheus::PrometheusBuilder::new().install_recorder()?;
     /// let pool = shiftwork::ThreadPool::builder().name("db").publish_timings().build()?;

@@ -47,6 +47,9 @@ impl Serialize for LaneConfig {
 /// A field that is missing or null has its default. `queue_capacity = "unbounded"` is `usize::MAX`,
 /// and `shed_delay = "off"` is `Duration::MAX`. Settings that a lane cannot have are found by `build`
 /// or `reconfigure`.
+///
+/// Spellings and errors are those of [`Config`](crate::Config). Beside a bounded `queue_capacity`,
+/// `queue_capacity_per_key = "unbounded"` lets one key fill the lane.
 #[cfg_attr(docsrs, doc(cfg(feature = "serde")))]
 impl<'de> Deserialize<'de> for LaneConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

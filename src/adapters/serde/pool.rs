@@ -30,6 +30,10 @@ impl Serialize for Config {
 
 /// A field that is missing or null has the builder's default. Settings that contradict each other
 /// are found by `build` or `reconfigure`.
+///
+/// A duration is text with units, such as `"1m 30s"`. A choice ignores case and separators, so
+/// `"caller-runs"`, `"caller_runs"` and `"CallerRuns"` are the same. A count beyond TOML's integers is
+/// written as text. The format must describe itself, so bincode and its like do not work.
 #[cfg_attr(docsrs, doc(cfg(feature = "serde")))]
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -31,7 +31,8 @@ impl<'pool> TaskBuilder<'pool> {
     /// Every stage returns a `Result` with the same error type, which must be `From<TaskError>`.
     /// The last gives `()`, and then [`run`](Stages::run) starts the work.
     ///
-    /// The options apply to each of the tasks in which the stages run.
+    /// The options apply to each of the tasks in which the stages run. No more than the pool's max run
+    /// at once, and none holds a worker while it waits for input.
     ///
     /// ```
     /// use shiftwork::{TaskError, ThreadPool};
@@ -55,6 +56,14 @@ impl<'pool> TaskBuilder<'pool> {
 }
 
 /// A pipeline that has no stage yet. From [`TaskBuilder::pipeline`].
+///
+/// ```
+/// let (pool, mut output) = (shiftwork::ThreadPool::fixed(2), Vec::<u8>::new());
+/// let blocks = pool.pipeline(b"one two three".chunks(4)).window(8).budget(1 << 20, |block| block.len());
+/// blocks.in_order(|block| Ok::<_, shiftwork::TaskError>(output.extend(block))).run()?;
+/// assert_eq!(output, b"one two three");
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[must_use = "a pipeline does nothing until `run`"]
 pub struct Pipeline<'a, I: Iterator> {
     source: Source<'a, I>,
@@ -64,7 +73,7 @@ impl<'a, I: Iterator<Item: Send + 'a>> Pipeline<'a, I> {
     /// The most items that are between being read and leaving the last stage.
     ///
     /// Default: a [map's](crate::Map::window) while an item takes 1 ms or more over all stages.
-    /// For quicker ones it widens, to at most 4,096.
+    /// For quicker ones it widens, to at most 4,096. It goes by the max that the pipeline began with.
     ///
     /// # Panics
     ///
@@ -79,7 +88,7 @@ impl<'a, I: Iterator<Item: Send + 'a>> Pipeline<'a, I> {
     /// The most that the sizes of the items in the window may add up to, in bytes or any other unit.
     ///
     /// `size_of` is asked once, as an item is read. One that does not fit waits, and nothing more
-    /// is read, until it fits or is alone.
+    /// is read, until it fits or is alone. The one that waits is not counted.
     pub fn budget(mut self, total: usize, size_of: impl FnMut(&I::Item) -> usize + 'a) -> Self {
         self.source.budget = Some((total, Box::new(size_of)));
         self
@@ -111,6 +120,15 @@ impl<'a, I: Iterator<Item: Send + 'a>> Pipeline<'a, I> {
 }
 
 /// A pipeline whose last stage so far gives `T`. Every stage's error is `E`.
+///
+/// ```
+/// let (pool, mut numbers) = (shiftwork::ThreadPool::fixed(2), Vec::new());
+/// let stages = pool.pipeline(["1", "2", "three", "4"])
+///     .parallel(|text| text.parse::<u32>().map_err(std::io::Error::other))
+///     .in_order(|number| Ok(numbers.push(number)));
+/// assert!(stages.run().is_err());
+/// assert_eq!(numbers, [1, 2]); // as a loop would leave them
+/// ```
 #[must_use = "a pipeline does nothing until `run`"]
 pub struct Stages<'a, I: Iterator, T, E> {
     source: Source<'a, I>,
@@ -148,15 +166,23 @@ impl<I: Iterator<Item: Send>, E: From<TaskError> + Send> Stages<'_, I, (), E> {
     /// Reads the input, and blocks until its last item has left the last stage.
     /// On one of the pool's own workers, it also runs stages.
     ///
+    /// A [time limit](TaskBuilder::time_limit), or an interrupt of the calling task, only interrupts the
+    /// stages and the iterator. For that to end the pipeline, call
+    /// [`interrupt::check`](crate::interrupt::check) in a stage. A failure leaves the caller's own
+    /// interrupt alone.
+    ///
     /// # Errors
     ///
     /// When a stage fails for an item, by an error or a panic, nothing more is read. The items before it still
     /// go through every stage, as they would in a loop, and calls for later ones are [interrupted](crate::interrupt).
-    /// The failure of the earliest item is returned.
+    /// The failure of the earliest item is returned, so to resume, run again from that item.
+    /// To go on past bad items, have the stage return its error inside `Ok`.
     ///
     /// A shutdown, or the cancellation of its [token](TaskBuilder::cancel_with), ends it at once, and is
     /// returned if that loses an item. Either way it returns once the items and stages are dropped, which cannot be
-    /// while the iterator blocks. So the iterator is interrupted too.
+    /// while the iterator blocks. So the iterator is interrupted too: let it give up then, or break its wait
+    /// with [`on_request`](crate::interrupt::on_request). A graceful shutdown takes effect once the running
+    /// stages give way, after about 100 µs or one call, and never if this runs on the pool's own worker.
     ///
     /// # Panics
     ///

@@ -31,6 +31,16 @@ use crate::task::record::Storable;
 use crate::task::work::{Ending, Tracked};
 
 /// Submits tasks that may borrow. Made by [`PoolHandle::scope`], with the lifetimes of [`std::thread::Scope`].
+///
+/// ```
+/// let (pool, mut left, mut right) = (shiftwork::ThreadPool::fixed(2), [2, 1], [4, 3]);
+/// pool.scope(|scope| {
+///     scope.submit(|| left.sort());
+///     scope.submit(|| right.sort());
+/// })?;
+/// assert_eq!((left, right), ([1, 2], [3, 4]));
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 pub struct Scope<'scope, 'env: 'scope> {
     pub(super) pool: PoolHandle,
     /// What each of its tasks starts from.

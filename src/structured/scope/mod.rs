@@ -49,7 +49,7 @@ impl TaskBuilder<'_> {
     /// # Errors
     ///
     /// If a task did not complete, and was neither joined nor cancelled by its handle: the error of
-    /// the first submitted.
+    /// the first submitted. To handle each task's failure by itself, join its handle.
     /// An `Err` that a task returns is a result like any other, and is dropped unless joined.
     ///
     /// # Panics
@@ -130,6 +130,15 @@ impl fmt::Debug for Scope<'_, '_> {
 }
 
 /// One scoped submission's options. Start from [`Scope::task`].
+///
+/// ```
+/// let (pool, mut total) = (shiftwork::ThreadPool::fixed(2), 0);
+/// pool.scope(|scope| {
+///     scope.task().name("sum").priority(10).submit(|| total = 2 + 2);
+/// })?;
+/// assert_eq!(total, 4);
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "options do nothing until a task is submitted with them"]
 pub struct ScopedTaskBuilder<'scope, 'env> {
@@ -182,6 +191,13 @@ impl<'scope> ScopedTaskBuilder<'scope, '_> {
 }
 
 /// The right to a scoped task's result. If it is dropped, the scope reports a panic or a failure to start.
+///
+/// ```
+/// let (pool, text) = (shiftwork::ThreadPool::fixed(2), String::from("one two three"));
+/// let first = pool.scope(|scope| scope.submit(|| text.split(' ').next()).join())??;
+/// assert_eq!(first, Some("one"));
+/// # Ok::<(), shiftwork::TaskError>(())
+/// ```
 pub struct ScopedHandle<'scope, T> {
     handle: TaskHandle<T>,
     scope: PhantomData<&'scope ()>,
@@ -192,7 +208,7 @@ impl<T> ScopedHandle<'_, T> {
     ///
     /// # Errors
     ///
-    /// If the task panicked or never started.
+    /// If the task panicked or never started. [`ErrorKind`](crate::ErrorKind) has the cure for each reason.
     pub fn join(self) -> Result<T, TaskError> {
         self.handle.join()
     }
@@ -201,7 +217,7 @@ impl<T> ScopedHandle<'_, T> {
     ///
     /// # Errors
     ///
-    /// The handle itself, if the task has not ended.
+    /// The handle itself, if the task has not ended. Try again later, or wait with [`join`](Self::join).
     pub fn try_join(self) -> Result<Result<T, TaskError>, Self> {
         if self.is_finished() { Ok(self.join()) } else { Err(self) }
     }
