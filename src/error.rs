@@ -65,11 +65,11 @@ impl fmt::Display for ErrorKind {
             Self::SpawnFailed => "the pool could not start a thread",
             Self::Cancelled => "the task was cancelled before it started",
             Self::Discarded => "the task was discarded by the pool's overflow policy",
-            Self::Expired => "the task expired before it could start",
+            Self::Expired => "the task expired: its start_within ran out before it could start",
             Self::Shed => "the task was shed because the pool is overloaded",
             Self::Panicked => "the task panicked",
             Self::WouldDeadlock => {
-                "the task could never start: a task of the same sequence was waiting for it"
+                "the task could never start, because a task that held its turn or resource was waiting for it: use a scope or a follow-up"
             }
             Self::InputFailed => "the task did not start, because one of its inputs failed",
         })
