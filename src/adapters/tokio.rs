@@ -26,8 +26,8 @@ impl Builder {
     /// For tests: keeps tokio's paused clock from jumping ahead while the pool has work, as
     /// `spawn_blocking` does. Without it, any `timeout` around a task elapses at once.
     ///
-    /// A task that is submitted inside a runtime occupies one of its blocking threads until the
-    /// pool is next idle. So the runtime's drop waits for that too.
+    /// A call inside a runtime that changes the pool, as submitting does, occupies one of its blocking
+    /// threads until the pool is next idle. So the runtime's drop waits for that too.
     ///
     /// To make a timeout elapse meanwhile, call `tokio::time::advance`. tokio's clock does not move the
     /// pool's own timers, which follow real time or a `ManualClock`.

@@ -49,8 +49,8 @@ mod feature {
         }
 
         #[inline(always)]
-        pub fn holds_time(&self) -> bool {
-            self.hold.is_some()
+        pub fn holds_time_here(&self) -> bool {
+            self.hold.is_some() && Handle::try_current().is_ok()
         }
 
         /// Calls `wait`, but on one of tokio's blocking threads if this thread is the only one that drives its timers
@@ -74,9 +74,12 @@ mod feature {
 
         /// tokio's clock does not jump while a blocking task runs, so one waits for the event.
         #[cold]
-        pub fn hold_time_until(&self, watch: impl FnOnce() -> Arc<Event>) {
+        pub fn hold_time_until(&self, event: Arc<Event>) {
             let (Some(latest), Ok(runtime)) = (&self.hold, Handle::try_current()) else { return };
-            let (event, mut hold) = (watch(), latest.lock());
+            if event.is_set() {
+                return;
+            }
+            let mut hold = latest.lock();
             if !Arc::ptr_eq(&hold.until, &event) {
                 *hold = Hold { until: event.clone(), runtimes: HashSet::new() };
             }
@@ -154,7 +157,7 @@ mod feature {
         }
 
         #[inline(always)]
-        pub fn holds_time(&self) -> bool {
+        pub fn holds_time_here(&self) -> bool {
             false
         }
 
@@ -162,7 +165,7 @@ mod feature {
             wait();
         }
 
-        pub fn hold_time_until(&self, _: impl FnOnce() -> Arc<Event>) {}
+        pub fn hold_time_until(&self, _: Arc<Event>) {}
     }
 
     #[derive(Default)]

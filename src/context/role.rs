@@ -100,9 +100,13 @@ impl PoolId {
         self.own_worker().is_some() || self.is_in_spawner()
     }
 
+    pub fn has_started_caller(self) -> bool {
+        STARTED_BY.try_with(Cell::get).is_ok_and(|pool| pool == Some(self))
+    }
+
     /// Whether the pool's termination, or `close`, may be waiting for this thread.
     pub fn termination_depends_on_caller(self) -> bool {
-        STARTED_BY.try_with(Cell::get).is_ok_and(|pool| pool == Some(self)) || self.is_in_callback()
+        self.has_started_caller() || self.is_in_callback()
     }
 }
 

@@ -192,21 +192,13 @@ impl Engine {
 
     /// Looks at the state, and changes nothing.
     pub fn read<R>(&self, look: impl FnOnce(&State) -> R) -> R {
-        look(&self.lock())
+        look(&self.lock().state.take().expect("just locked"))
     }
 
     /// Set when the pool is next at rest.
     pub fn watch_for_rest(&self) -> Arc<Event> {
         let state = &mut *self.lock();
         state.lifecycle.watch_for_rest(state.now.get())
-    }
-
-    /// To be called after anything that may have started work.
-    #[inline(always)]
-    pub fn hold_paused_time(&self) {
-        if self.setup.runtime.holds_time() {
-            self.setup.runtime.hold_time_until(|| self.watch_for_rest());
-        }
     }
 
     /// A subscriber is user code, so this is called with no lock held.
@@ -289,6 +281,7 @@ impl Engine {
                     Effect::Abandon(task, error, Dropper::Helper) => {
                         self.delegate(|engine| engine.drop_unrun(task, error));
                     }
+                    Effect::HoldPausedTime(until) => self.setup.runtime.hold_time_until(until),
                     Effect::Dispose(destructors) => self.delegate(|_| destructors()),
                     Effect::Spawn(id) if self.setup.spawner.is_none() => spawn = Some(id),
                     effect if performer == Performer::TimerThread => {
@@ -347,6 +340,12 @@ impl<'a> Locked<'a> {
     #[inline(never)]
     fn release(&mut self) -> Option<MutexGuard<'a, State>> {
         let mut state = self.state.take()?;
+        // Any change may have started work.
+        if self.engine.setup.runtime.holds_time_here() && !self.engine.id.has_started_caller() {
+            let now = state.now.get();
+            let at_rest = state.lifecycle.watch_for_rest(now);
+            state.effects.push(Effect::HoldPausedTime(at_rest));
+        }
         reconcile::reconcile(&mut state);
         invariants::check(&mut state);
         (!state.effects.is_empty()).then_some(state)

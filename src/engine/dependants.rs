@@ -45,7 +45,6 @@ pub(crate) fn submit<W: Tracking>(
     label.since = engine.setup.records_timings.then_some(Time::NEVER);
     let task = Task::new(label, work);
     accept(engine, options, Dependant { task, needs, start_within }, inputs);
-    engine.hold_paused_time();
 }
 
 fn accept(engine: &Engine, options: &Options, dependant: Dependant, inputs: Vec<Input>) {

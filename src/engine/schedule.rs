@@ -37,7 +37,7 @@ pub(crate) fn schedule<W: Tracking>(
     options.label.since = engine.setup.records_timings.then_some(due);
     cancel::link(engine, options, &work);
     let task = Task::new(&mut options.label, work);
-    set_timer(engine, options, task, due, setting).inspect(|()| engine.hold_paused_time())
+    set_timer(engine, options, task, due, setting)
 }
 
 fn set_timer(

@@ -25,12 +25,14 @@ pub(crate) fn owner_dropped(engine: &Engine) {
     shutdown(engine);
 }
 
-/// Until the pool has terminated, unless that must wait for a timer or for another pool.
+/// Every change holds it until the pool is at rest. This goes on to the end, unless that must wait for a timer or for another pool.
 fn hold_paused_time(engine: &Engine) {
-    engine.setup.runtime.hold_time_until(|| {
-        let may_wait = engine.read(|state| state.timers.len() + state.dependants.len() > 0);
-        if may_wait { engine.watch_for_rest() } else { engine.terminated.clone() }
-    });
+    let runtime = &engine.setup.runtime;
+    if runtime.holds_time_here()
+        && engine.read(|state| state.timers.len() + state.dependants.len() == 0)
+    {
+        runtime.hold_time_until(engine.terminated.clone());
+    }
 }
 
 pub(crate) fn wind_down(engine: &Engine) {

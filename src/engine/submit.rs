@@ -79,7 +79,7 @@ pub(crate) fn submit<W: Tracking>(
 ) -> Result<(), Refused> {
     cancel::link(engine, options, &work);
     let mut state = engine.lock();
-    let outcome = match judge(&mut state, options, when_full) {
+    match judge(&mut state, options, when_full) {
         // The closure is written straight into the queue, so it needs no allocation.
         (flow, Verdict::Queue) => {
             state.lanes.push(flow, &mut options.label, work);
@@ -89,9 +89,7 @@ pub(crate) fn submit<W: Tracking>(
         (flow, verdict) => {
             carry_out(state, flow, Task::new(&mut options.label, work), verdict, when_full)
         }
-    };
-    engine.hold_paused_time();
-    outcome
+    }
 }
 
 /// It lets go of the lock while it starts a thread, and then judges again.

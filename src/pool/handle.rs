@@ -113,7 +113,7 @@ impl PoolHandle {
     /// [spare threads](crate::LaneBuilder::spare_threads). Nothing changes then. Change the setting
     /// that the message names, and call again.
     pub fn reconfigure(&self, edit: impl FnMut(&mut Config)) -> Result<(), ConfigError> {
-        settings::reconfigure(&self.engine, edit).inspect(|()| self.engine.hold_paused_time())
+        settings::reconfigure(&self.engine, edit)
     }
 
     /// Starts one idle worker if there are fewer than core, and returns whether it did.

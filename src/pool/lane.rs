@@ -66,7 +66,6 @@ impl Drop for Share {
     fn drop(&mut self) {
         // Nobody is left to do it.
         lanes::resume(&self.pool.engine, self.route.lane);
-        self.pool.engine.hold_paused_time();
     }
 }
 
@@ -222,7 +221,6 @@ macro_rules! operations {
             edit: impl FnMut(&mut $crate::LaneConfig),
         ) -> Result<(), $crate::ConfigError> {
             $crate::engine::lanes::reconfigure(&self.share.pool.engine, self.share.route.lane, edit)
-                .inspect(|()| self.share.pool.engine.hold_paused_time())
         }
 
         /// Keeps the lane's queued tasks from starting. It still accepts tasks, and those that
@@ -236,7 +234,6 @@ macro_rules! operations {
         /// Ends a [`pause`](Self::pause).
         pub fn resume(&self) {
             $crate::engine::lanes::resume(&self.share.pool.engine, self.share.route.lane);
-            self.share.pool.engine.hold_paused_time();
         }
 
         /// [Cancels](crate::TaskHandle::cancel) the lane's queued and running tasks and its dependants, with or without handles.

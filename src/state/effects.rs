@@ -34,6 +34,8 @@ pub(crate) enum Effect {
     DropError(#[allow(dead_code, reason = "it is only dropped")] SpawnError),
     /// Destructors, for a helper to run.
     Dispose(Box<dyn FnOnce() + Send>),
+    /// Keep tokio's paused clock still until the event is set.
+    HoldPausedTime(Arc<Event>),
     Emit(Notice),
     Terminate,
 }
@@ -48,6 +50,7 @@ impl Effect {
                 | Self::Wake(_, Watchers::Threads)
                 | Self::Abandon(.., Dropper::Helper)
                 | Self::Dispose(_)
+                | Self::HoldPausedTime(_)
         )
     }
 }

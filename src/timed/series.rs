@@ -170,7 +170,6 @@ impl Series {
     pub fn replan(&self, change: impl FnOnce(&mut Plan, Time)) {
         change(&mut self.progress().plan, self.engine.clock().now());
         self.move_timer(self.latest().0.header());
-        self.engine.hold_paused_time();
     }
 
     fn move_timer(&self, run: &Header) {

@@ -83,6 +83,12 @@ watched!(
             sleep(MS).await;
             assert_eq!(runs.try_iter().count(), 1);
 
+            let never = pool.schedule(HOUR, || ()).unwrap();
+            let (canceller, clean_up) = (never.canceller(), never.on_result(|_| linger()));
+            sleep(MS).await;
+            canceller.cancel();
+            timeout(MS, clean_up).await.unwrap().unwrap();
+
             pool.shutdown();
             timeout(MS, pool.terminated()).await.unwrap();
         });
