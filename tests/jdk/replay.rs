@@ -5,12 +5,10 @@
 //! completed, and the run state from 0 to 4.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use shiftwork::{ErrorKind, Job, Overflow, TaskHandle, ThreadPool, WakeOrder};
 
-use crate::support::{HOUR, PATIENCE, assert_balanced, eventually};
+use crate::support::{HOUR, assert_balanced, comes_true, eventually};
 use crate::tasks::Tasks;
 
 pub fn check(trace: &str) {
@@ -22,12 +20,8 @@ pub fn check(trace: &str) {
         let outcome = player.play(step);
         let observe = || format!("{outcome}|{}", player.observe());
         // A match in passing hides nothing for long: what moves later spoils the next step.
-        let start = Instant::now();
-        while observe() != java {
-            if start.elapsed() > PATIENCE / 4 {
-                assert_eq!(observe(), java, "step {index} ({step}) of\n{trace}");
-            }
-            thread::park_timeout(Duration::from_micros(20));
+        if !comes_true(|| observe() == java) {
+            assert_eq!(observe(), java, "step {index} ({step}) of\n{trace}");
         }
         let mut record = player.tasks.record();
         record.started.clear();

@@ -13,7 +13,10 @@ use shiftwork::*;
 
 use crate::lanes::{Standing, Target, either};
 use crate::ledger::{Ledger, Output, Record, Task};
-use crate::settings::{KEYS, moment, pick, random_config, random_key_config, random_lane_config};
+use crate::resources::connected;
+use crate::settings::{
+    KEYS, Rank, moment, pick, random_config, random_key_config, random_lane_config,
+};
 use crate::support::{HOUR, boom, on_drop, poll, poll_with, waker};
 use crate::{pipelines, private_lanes};
 
@@ -46,7 +49,7 @@ fn call(pool: &PoolHandle, ledger: &Arc<Ledger>, rng: &mut Rng, depth: u8, may_a
 
 impl<'a> Caller<'a> {
     fn call(&mut self) {
-        match self.rng.u8(..if self.ledger.weather.has_lanes { 34 } else { 29 }) {
+        match self.rng.u8(..if self.ledger.weather.has_lanes { 37 } else { 29 }) {
             0..=2 => self.execute(),
             3..=7 => self.submit_several().into_iter().for_each(|task| self.finish(task)),
             8 | 9 => self.run(),
@@ -66,7 +69,8 @@ impl<'a> Caller<'a> {
             27 | 28 => self.pipeline(),
             29 => private_lanes::sequence(self.pool, self.ledger, self.rng),
             30 => private_lanes::pause(self.pool, self.ledger, self.rng, self.may_await),
-            _ => self.operate_lane(),
+            31..=33 => self.operate_lane(),
+            _ => self.connections(),
         }
         self.ledger.check_limits(self.pool.stats());
     }
@@ -481,6 +485,50 @@ impl<'a> Caller<'a> {
             Poll::Ready(outcome) => record.settle(outcome),
             Poll::Pending => thread::park_timeout(moment(self.rng)),
         }
+    }
+
+    /// Tasks that each hold a resource.
+    fn connections(&mut self) {
+        let Some(lane) = self.ledger.connections.lane() else { return };
+        let depth = match self.ledger.weather.resources {
+            Some(Rank::Outermost) if self.may_await => self.depth,
+            Some(Rank::Innermost) => 0,
+            _ => return,
+        };
+        let (token, mut submitted) = (CancelToken::current().child(), Vec::new());
+        for _ in 0..self.rng.u8(1..5) {
+            let (record, task) = self.ledger.task(self.rng, depth, None);
+            let (task, time) = (connected(task), moment(self.rng));
+            let options = match self.rng.u8(..6) {
+                0 => lane.task().cancel_with(&token),
+                1 => lane.task().start_within(time),
+                2 => lane.task().time_limit(time),
+                3 => lane.task().priority(self.rng.i32(-2..=2)),
+                _ => lane.task(),
+            };
+            let handle = match self.rng.u8(..6) {
+                0 => record.admitted(options.execute(|it| drop(task(it)))).and(None),
+                1 if self.may_await => {
+                    record.settle(block_on(options.run(task)));
+                    None
+                }
+                1 | 2 => record.admitted(options.try_submit(task)),
+                _ => record.admitted(options.submit(task)),
+            };
+            submitted.extend(handle.map(|handle| (record, handle)));
+        }
+        match self.rng.u8(..12) {
+            0 | 1 => token.cancel(),
+            2 => lane.cancel_all(),
+            3 => {
+                lane.pause();
+                thread::park_timeout(moment(self.rng));
+                lane.resume();
+            }
+            4 if self.ledger.weather.shuts_down => self.ledger.connections.close(),
+            _ => {}
+        }
+        submitted.into_iter().for_each(|task| self.finish(task));
     }
 
     fn operate_lane(&mut self) {

@@ -9,10 +9,10 @@ use std::thread::{self, ThreadId};
 use fastrand::Rng;
 use shiftwork::*;
 
-use crate::calls;
 use crate::lanes::{self, Lanes, Seat, Standing};
 use crate::settings::{Weather, moment};
 use crate::support::{boom, eventually, on_drop};
+use crate::{calls, resources};
 
 /// Counts itself among the living until it is dropped.
 pub struct Alive(Arc<AtomicUsize>);
@@ -82,17 +82,19 @@ impl Drop for Local {
     }
 }
 
-/// Holds no handle but its `lanes`, so that a detached pool can lose its last one.
+/// Holds no handle but its `lanes` and `connections`, so that a detached pool can lose its last one.
 pub struct Ledger {
     pub weather: Weather,
     pub thread_limit: usize,
     pub queue_limit: usize,
     pub lanes: Lanes,
+    pub connections: resources::Shared,
     pub runs: AtomicU64,
     pub jobs_run: AtomicU64,
     pub series: AtomicU64,
     /// The most tasks that pipelines may have run.
     pub runners: AtomicU64,
+    /// Workers' values and lanes' resources, which must be gone when the pool terminates.
     pub locals: Arc<AtomicUsize>,
     local: WorkerLocal<Local>,
     busy_workers: AtomicUsize,
@@ -111,6 +113,7 @@ impl Ledger {
             thread_limit,
             queue_limit,
             lanes: Lanes::default(),
+            connections: resources::Shared::default(),
             runs: 0.into(),
             jobs_run: 0.into(),
             series: 0.into(),

@@ -1,16 +1,18 @@
 //! Every public call, at random, from many threads.
 //!
 //! `STRESS_SEED=n` repeats one round's choices, though not its interleaving. For the long run:
-//! `SOAK_SECONDS=600 cargo test --test stress -- --ignored --nocapture`.
+//! `SOAK_SECONDS=600 cargo test --profile model --test stress -- --ignored --nocapture`.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod calls;
+mod growth;
 mod lanes;
 mod ledger;
 mod pipelines;
 mod private_lanes;
+mod progress;
 mod resources;
 mod round;
 mod settings;
@@ -18,7 +20,7 @@ mod soak;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, panic, thread};
 
 /// Planned panics skip the panic hook, so each of these is a failure, even if the pool contained it.
@@ -57,18 +59,16 @@ fn variable(name: &str) -> Option<u64> {
 #[test]
 fn random_calls_keep_every_guarantee() {
     let _turn = take_turn();
-    let (start, chosen) = (Instant::now(), variable("STRESS_SEED"));
-    // A slow machine makes fewer rounds, but never too few.
-    let in_time = |&seed: &u64| seed < 20 || start.elapsed() < Duration::from_secs(2);
-    for seed in (0..1_000).take_while(in_time) {
-        seeded(chosen.unwrap_or(seed), round::run);
+    for seed in 0..support::sized(40, 5_000) {
+        seeded(variable("STRESS_SEED").unwrap_or(seed), round::run);
     }
 }
 
 #[test]
 fn no_fate_of_a_task_loses_or_duplicates_a_resource() {
     let _turn = take_turn();
-    (0..100).for_each(|seed| seeded(variable("STRESS_SEED").unwrap_or(seed), resources::round));
+    (0..support::sized(25, 1_000))
+        .for_each(|seed| seeded(variable("STRESS_SEED").unwrap_or(seed), resources::round));
 }
 
 #[test]

@@ -1,14 +1,18 @@
 //! Every fate of a task, at random, in a lane that owns resources. None may be lost, shared or dropped twice.
+//!
+//! [`round`] has such a lane alone on a pool, and [`Shared`] has one amid all the other calls.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use shiftwork::{CancelToken, Overflow, ResourceLane, ThreadPool};
+use shiftwork::{CancelToken, Overflow, PoolHandle, ResourceLane, ThreadPool};
 
-use crate::support::{PATIENCE, assert_balanced, boom, poll};
+use crate::ledger::{Alive, Output, Task};
+use crate::settings::random_lane_config;
+use crate::support::{HOUR, assert_balanced, boom, on_drop, poll};
 
 #[derive(Default)]
 struct Tally {
@@ -108,8 +112,46 @@ pub fn round(seed: u64) {
     });
     let (handle, _kept) = (pool.handle(), rng.bool().then_some(lane));
     drop(pool);
-    assert!(handle.await_termination(PATIENCE));
+    assert!(handle.await_termination(HOUR));
     assert_balanced(handle.stats());
     assert_eq!(tally.drops.load(SeqCst), count);
     assert_eq!(tally.uses.load(SeqCst), tally.started.load(SeqCst));
+}
+
+pub struct Connection {
+    is_in_use: AtomicBool,
+    _alive: Alive,
+}
+
+/// The lane that a round's callers share, until one of them drops it.
+#[derive(Default)]
+pub struct Shared(Mutex<Option<ResourceLane<Connection>>>);
+
+impl Shared {
+    pub fn open(&self, pool: &PoolHandle, living: &Arc<AtomicUsize>, rng: &mut Rng) {
+        let (mut config, count) = (random_lane_config(rng, false), rng.usize(1..=3));
+        (config.reserved_threads, config.max_active) =
+            (0, config.max_active.map(|it| it.min(count)));
+        let connect = |_| Connection { is_in_use: false.into(), _alive: Alive::among(living) };
+        let lane = pool.lane("connections").config(config).build_with((0..count).map(connect));
+        *self.0.lock().unwrap() = Some(lane.unwrap());
+    }
+
+    pub fn lane(&self) -> Option<ResourceLane<Connection>> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn close(&self) {
+        let lane = self.0.lock().unwrap().take();
+        drop(lane);
+    }
+}
+
+/// Has `task` hold a connection for as long as it runs.
+pub fn connected(task: Task) -> impl FnOnce(&mut Connection) -> Output + Send {
+    |connection| {
+        assert!(!connection.is_in_use.swap(true, SeqCst), "G51: two tasks have one resource");
+        let _release = on_drop(|| connection.is_in_use.store(false, SeqCst));
+        task()
+    }
 }

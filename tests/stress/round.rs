@@ -9,11 +9,11 @@ use fastrand::Rng;
 use futures::executor::block_on;
 use shiftwork::*;
 
-use crate::calls;
 use crate::lanes::Target;
 use crate::ledger::{Alive, Ledger};
 use crate::settings::{MOST_THREADS, Weather, moment, valid_config};
 use crate::support::{assert_balanced, boom, eventually};
+use crate::{calls, progress};
 
 const MOST_CALLERS: usize = 5;
 
@@ -24,6 +24,11 @@ pub fn run(seed: u64) {
     // Alone, so that any call gets to be a pool's first.
     calls::from_outside(&round.pool, &round.ledger, &mut rng);
     round.wave(&mut rng);
+    if !weather.shuts_down && !weather.spawns_fail && rng.bool() {
+        round.rest();
+        progress::check(&round.pool, &round.ledger);
+        round.wave(&mut rng);
+    }
     round.close(&mut rng);
 }
 
@@ -88,7 +93,7 @@ impl Round {
             .on_thread_stop(move || _ = stop.stopped.fetch_add(1, SeqCst))
             .on_terminated(move || {
                 assert_eq!(end.started.load(SeqCst), end.stopped.load(SeqCst), "G17");
-                assert_eq!(locals.load(SeqCst), 0, "G17");
+                assert_eq!(locals.load(SeqCst), 0, "G17, G51");
                 end.terminated.fetch_add(1, SeqCst);
             });
         // Workers take a faster path when there are no task hooks.
@@ -113,6 +118,7 @@ impl Round {
         let pool = builder.build().unwrap();
         if weather.has_lanes {
             (0..rng.u8(..5)).for_each(|_| ledger.lanes.replace_one(&pool, rng));
+            ledger.connections.open(&pool, &ledger.locals, rng);
         }
         Self { pool, ledger, counts }
     }
@@ -163,6 +169,7 @@ impl Round {
             _ => {
                 drop((handle.take(), pool.detach()));
                 ledger.lanes.clear();
+                ledger.connections.close();
             }
         }
         if way < 2 {
@@ -177,6 +184,7 @@ impl Round {
             check_counters(&ledger, pool.stats());
         }
         ledger.lanes.clear();
+        ledger.connections.close();
     }
 }
 

@@ -76,15 +76,27 @@ pub struct Weather {
     pub spawns_fail: bool,
     pub shuts_down: bool,
     pub has_lanes: bool,
+    pub resources: Option<Rank>,
+}
+
+/// Where a lane with resources stands among the others, so that no waits form a cycle.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rank {
+    /// Its tasks may call anything else, and only outsiders call it.
+    Outermost,
+    /// Anything may call it, and its tasks call nothing.
+    Innermost,
 }
 
 impl Weather {
     pub fn random(rng: &mut Rng) -> Self {
+        let (has_lanes, rank) = (rng.bool(), pick(rng, [Rank::Outermost, Rank::Innermost]));
         Self {
             reconfigures: rng.bool(),
             spawns_fail: rng.u8(..3) == 0,
             shuts_down: rng.bool(),
-            has_lanes: rng.bool(),
+            has_lanes,
+            resources: has_lanes.then_some(rank),
         }
     }
 }

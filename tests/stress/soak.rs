@@ -9,7 +9,7 @@ use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 use crate::round::{self, Round};
-use crate::settings::{MOST_THREADS, Weather};
+use crate::settings::{MOST_THREADS, Rank, Weather};
 use crate::support::eventually;
 use crate::{seeded, variable};
 
@@ -39,8 +39,13 @@ fn status(_field: &str) -> Option<usize> {
 pub fn run(length: Duration) {
     let mut rng = variable("SOAK_SEED").map_or_else(Rng::new, Rng::with_seed);
     println!("SOAK_SEED={}", rng.get_seed());
-    let weather =
-        Weather { reconfigures: true, spawns_fail: true, shuts_down: false, has_lanes: true };
+    let weather = Weather {
+        reconfigures: true,
+        spawns_fail: true,
+        shuts_down: false,
+        has_lanes: true,
+        resources: Some(Rank::Innermost),
+    };
     let lasting = Arc::new(Round::new(&mut rng, weather));
     let threads = || status("Threads:").unwrap_or(0);
     // The lasting pool's workers and timer, and one that a sanitizer may start.

@@ -7,21 +7,26 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
-use std::{io, iter, panic, thread};
+use std::{io, panic, thread};
 
 use shiftwork::{Builder, ErrorKind, PoolHandle, Stats, TaskError, TaskHandle, ThreadPool};
 
-/// Longer than any test, or step of a long one, takes on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+/// After this long, a wait is suspected of being a hang.
+const PATIENCE: Duration = Duration::from_secs(40);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const MS: Duration = Duration::from_millis(1);
 
-/// How deep tasks nest. `NESTING_DEPTH` lowers it for a tool that cannot follow calls so deep.
-pub fn depth() -> u32 {
-    std::env::var("NESTING_DEPTH").map_or(10_000, |depth| depth.parse().unwrap())
+/// The size of a case: `long` if `LONG_TESTS` is set.
+pub fn sized<T>(quick: T, long: T) -> T {
+    if std::env::var_os("LONG_TESTS").is_some() { long } else { quick }
 }
 
-/// Declares tests that fail if they outlast `PATIENCE`.
+/// How deep tasks nest. `NESTING_DEPTH` lowers it for a tool that cannot follow calls so deep.
+pub fn depth() -> u32 {
+    std::env::var("NESTING_DEPTH").map_or(sized(2_000, 10_000), |depth| depth.parse().unwrap())
+}
+
+/// Declares tests that fail if they hang.
 #[macro_export]
 macro_rules! watched {
     ($($(#[$attribute:meta])* fn $name:ident() $body:block)*) => {$(
@@ -37,24 +42,53 @@ pub fn watchdog(test: impl FnOnce() + Send + 'static) {
     watch_steps(|_| test());
 }
 
-/// For a long test. It reports each step that it ends, and fails if one outlasts `PATIENCE`.
+/// For a long test, which reports each step that it ends.
 pub fn watch_steps(test: impl FnOnce(&dyn Fn()) + Send + 'static) {
     let (alive, steps) = mpsc::channel();
     let name = thread::current().name().unwrap_or("test").to_owned();
     let runner = thread::Builder::new().name(name).spawn(move || test(&|| _ = alive.send(())));
-    let end = iter::repeat_with(|| steps.recv_timeout(PATIENCE)).find_map(Result::err);
-    assert_eq!(end, Some(RecvTimeoutError::Disconnected), "the test hung");
-    runner.unwrap().join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+    loop {
+        let mut step = steps.recv_timeout(PATIENCE);
+        let is_late = |step| step == Err(RecvTimeoutError::Timeout);
+        if is_late(step) {
+            outwork(|| {
+                step = steps.recv_timeout(Duration::ZERO);
+                !is_late(step)
+            });
+        }
+        assert!(!is_late(step), "the test hung");
+        if step.is_err() {
+            return runner.unwrap().join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+        }
+    }
 }
 
-/// Waits for something that another thread is bound to do.
-#[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
+/// Tells a hang from slowness, for a wait that is overdue: does far more work than any test has, unless `is_over` first.
+/// Whatever slows the test, such as other programs, a sanitizer or an emulator, slows this as much.
+fn outwork(mut is_over: impl FnMut() -> bool) -> bool {
+    let count = AtomicUsize::new(0);
+    let rounds = if std::env::var_os("NO_WATCHDOG").is_some() { u64::MAX } else { 30_000 };
+    (0..rounds).any(|_| {
+        (0..100_000).for_each(|_| _ = std::hint::black_box(&count).fetch_add(1, SeqCst));
+        is_over()
+    })
+}
+
+/// Waits for something that another thread is bound to do, and returns whether it came.
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < PATIENCE / 2, "the condition never came true");
+    while start.elapsed() < PATIENCE / 2 {
+        if condition() {
+            return true;
+        }
         thread::park_timeout(Duration::from_micros(50));
     }
+    outwork(condition)
+}
+
+#[track_caller]
+pub fn eventually(condition: impl FnMut() -> bool) {
+    assert!(comes_true(condition), "the condition never came true");
 }
 
 /// Holds tasks until it is opened or dropped.
