@@ -15,6 +15,11 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 /// What a pool may keep for reuse, whatever it has been through.
 const SLACK: isize = 128 << 10;
 
+/// So many that a few words kept for each would pass the slack.
+fn many() -> usize {
+    sized(4_000, 20_000)
+}
+
 fn bytes_held(region: &Region<System>) -> isize {
     let change = region.change();
     change.bytes_allocated as isize - change.bytes_deallocated as isize
@@ -23,9 +28,9 @@ fn bytes_held(region: &Region<System>) -> isize {
 fn small_closures_are_stored_inline_and_the_memory_comes_back() {
     let (pool, gate) = blocked(ThreadPool::builder().threads(1));
     let region = Region::new(HEAP);
-    (0..100_000u64).for_each(|number| pool.execute(holding([number; 3])).unwrap());
-    assert!(region.change().allocations < 1_000, "{:?}", region.change());
-    assert!(bytes_held(&region) <= 48 * 100_000);
+    (0..5 * many() as u64).for_each(|number| pool.execute(holding([number; 3])).unwrap());
+    assert!(region.change().allocations < many() / 20, "{:?}", region.change());
+    assert!(bytes_held(&region) <= 48 * 5 * many() as isize);
     gate.open();
     pool.wait_idle();
     assert!(bytes_held(&region) < SLACK);
@@ -36,13 +41,13 @@ fn endless_submitting_and_cancelling_stays_flat() {
     pool.execute(|| ()).unwrap();
     let region = Region::new(HEAP);
     let mut previous = pool.submit(holding([0u8; 512])).unwrap().canceller();
-    for _ in 0..100_000 {
+    for _ in 0..sized(5_000, 100_000) {
         let next = pool.submit(holding([0u8; 512])).unwrap().canceller();
         assert!(std::mem::replace(&mut previous, next).cancel_if_queued());
     }
     assert!(bytes_held(&region) < SLACK);
     let held = pool.scope(|scope| {
-        assert!((0..20_000).all(|_| scope.submit(|| ()).cancel_if_queued()));
+        assert!((0..many()).all(|_| scope.submit(|| ()).cancel_if_queued()));
         bytes_held(&region)
     });
     assert!(held.unwrap() < SLACK);
@@ -52,9 +57,9 @@ fn endless_maps_and_scopes_stay_flat() {
     let pool = ThreadPool::fixed(2);
     let region = Region::new(HEAP);
     let flat = |_| assert!(bytes_held(&region) < SLACK);
-    pool.map(0..20_000, |number| number).for_each(flat);
-    pool.map(0..20_000, |number| number).unordered().for_each(flat);
-    pool.scope(|scope| scope.map(0..20_000, |number| number).for_each(flat)).unwrap();
+    pool.map(0..many(), |number| number).for_each(flat);
+    pool.map(0..many(), |number| number).unordered().for_each(flat);
+    pool.scope(|scope| scope.map(0..many(), |number| number).for_each(flat)).unwrap();
 }
 
 /// The most bytes that were held as an item left a pipeline of `items` blocks.
@@ -77,25 +82,26 @@ fn a_pipelines_peak_does_not_grow_with_its_input() {
     let pool = ThreadPool::fixed(2);
     // The widest window's items, with their places in queues that have grown by doubling.
     let widest = 4_096 * 256;
-    for items in [1_000, 300_000] {
+    for items in [1_000, 15 * many()] {
         let peak = peak_of_pipeline(&pool, items, 16, usize::MAX);
         assert!(peak < widest, "{peak} bytes for {items} items");
     }
     // One item at a time makes for the most tasks.
-    let peak = peak_of_pipeline(&pool, 20_000, 16, 16);
+    let peak = peak_of_pipeline(&pool, many(), 16, 16);
     assert!(peak < SLACK, "{peak}");
     // One more has been read, and waits to fit.
-    let peak = peak_of_pipeline(&pool, 500, 1 << 20, 3 << 20);
+    let peak = peak_of_pipeline(&pool, sized(50, 500), 1 << 20, 3 << 20);
     assert!(peak < (4 << 20) + SLACK, "{peak}");
 }
 
 fn cancelled_timers_and_met_deadlines_give_their_memory_back() {
     let pool = ThreadPool::single();
     let region = Region::new(HEAP);
-    let timers: Vec<_> =
-        (0..100_000).map(|_| pool.schedule(HOUR, holding([0u8; 64])).unwrap()).collect();
+    let timers: Vec<_> = (0..sized(5_000, 100_000))
+        .map(|_| pool.schedule(HOUR, holding([0u8; 64])).unwrap())
+        .collect();
     assert!(timers.into_iter().all(|timer| timer.cancel_if_queued()));
-    (0..10_000).for_each(|_| pool.task().start_within(HOUR).execute(|| ()).unwrap());
+    (0..many() / 2).for_each(|_| pool.task().start_within(HOUR).execute(|| ()).unwrap());
     pool.wait_idle();
     assert!(bytes_held(&region) < SLACK);
 }
@@ -105,9 +111,9 @@ fn keys_and_lanes_that_have_gone_leave_nothing() {
     let lane = pool.lane("accounts").max_active_per_key(1).build_keyed().unwrap();
     let region = Region::new(HEAP);
     lane.pause();
-    (0..20_000).for_each(|key| lane.key(key).execute(|| ()).unwrap());
+    (0..many()).for_each(|key| lane.key(key).execute(|| ()).unwrap());
     lane.resume();
-    let lanes = Vec::from_iter((0..5_000).map(|_| pool.lane("brief").build().unwrap()));
+    let lanes = Vec::from_iter((0..many() / 4).map(|_| pool.lane("brief").build().unwrap()));
     lanes.into_iter().for_each(|lane| lane.execute(|| ()).unwrap());
     pool.wait_idle();
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
@@ -121,7 +127,7 @@ fn keys_that_leave_with_debts_take_bounded_memory() {
     let task = |time| move || _ = interrupt::sleep(time);
     // Beside a backlog of this weight, no other key's debt is ever paid off.
     lane.configure_key(0, |key| key.weight = u32::MAX).unwrap();
-    (0..1_000).for_each(|_| lane.key(0).execute(task(HOUR)).unwrap());
+    (0..sized(300, 40_000)).for_each(|_| lane.key(0).execute(task(HOUR)).unwrap());
     let come_and_go = |crowd: u32| {
         (0..100).for_each(|key| lane.key(100 * crowd + key).execute(task(MS)).unwrap());
         clock.advance(3 * HOUR);
@@ -129,7 +135,7 @@ fn keys_that_leave_with_debts_take_bounded_memory() {
     };
     come_and_go(1);
     let region = Region::new(HEAP);
-    (2..200).for_each(come_and_go);
+    (2..sized(60, 10_000)).for_each(come_and_go);
     let held = bytes_held(&region);
     pool.shutdown_now();
     assert!(held < SLACK, "{held}");
@@ -140,14 +146,14 @@ fn keys_whose_settings_are_the_default_again_leave_nothing() {
     let lane = pool.lane("tenants").build_keyed().unwrap();
     let region = Region::new(HEAP);
     for weight in [2, 1] {
-        (0..20_000).for_each(|key| lane.configure_key(key, |key| key.weight = weight).unwrap());
+        (0..many()).for_each(|key| lane.configure_key(key, |key| key.weight = weight).unwrap());
     }
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }
 
 fn lanes_that_were_all_busy_at_once_leave_nothing() {
     // The smaller crowd leaves as many spare chunks as a pool at rest may keep.
-    for lanes in [250, 5_000] {
+    for lanes in [250, many() / 4] {
         let (pool, gate) = blocked(ThreadPool::builder().threads(1));
         let region = Region::new(HEAP);
         (0..lanes).for_each(|_| pool.lane("brief").build().unwrap().execute(|| ()).unwrap());
@@ -160,20 +166,20 @@ fn lanes_that_were_all_busy_at_once_leave_nothing() {
 fn a_token_keeps_nothing_of_tasks_and_children_that_have_gone() {
     let (pool, token) = (ThreadPool::single(), CancelToken::new());
     let region = Region::new(HEAP);
-    let children = Vec::from_iter((0..20_000).map(|_| token.child().child()));
+    let children = Vec::from_iter((0..many()).map(|_| token.child().child()));
     let gate = Gate::new();
     gate.hold(&pool);
     children.iter().for_each(|child| pool.task().cancel_with(child).execute(|| ()).unwrap());
-    (0..20_000).for_each(|_| pool.task().cancel_with(&token).execute(|| ()).unwrap());
+    (0..many()).for_each(|_| pool.task().cancel_with(&token).execute(|| ()).unwrap());
     children.into_iter().step_by(2).for_each(|child| child.cancel());
     gate.open();
-    let mut runs = 0..20_000;
+    let mut runs = 0..many();
     let series =
         pool.task().cancel_with(&token).repeat(move || runs.next().map(|_| Duration::ZERO));
     assert_eq!(series.unwrap().join(), SeriesEnd::Finished);
     pool.wait_idle();
     let asker = pool.submit(move || {
-        (0..20_000).for_each(|_| drop(CancelToken::current()));
+        (0..many()).for_each(|_| drop(CancelToken::current()));
         bytes_held(&region)
     });
     let held = asker.unwrap().join().unwrap();
@@ -184,7 +190,7 @@ fn dependants_that_have_gone_leave_nothing_on_their_input() {
     let (pool, other) = (ThreadPool::single(), ThreadPool::single());
     let inputs = [&pool, &other].map(|home| home.schedule(HOUR, || ()).unwrap().shared());
     let region = Region::new(HEAP);
-    let dependants = Vec::from_iter((0..20_000).map(|_| pool.after(inputs.to_vec()).submit(drop)));
+    let dependants = Vec::from_iter((0..many()).map(|_| pool.after(inputs.to_vec()).submit(drop)));
     assert!(dependants.into_iter().all(|dependant| dependant.cancel_if_queued()));
     assert!(bytes_held(&region) < SLACK, "{}", bytes_held(&region));
 }

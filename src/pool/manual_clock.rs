@@ -41,6 +41,7 @@ pub struct ManualClock {
     /// Where the advances so far will end, so that those of several threads add up.
     goal: Arc<Mutex<Time>>,
     pools: Arc<Mutex<Vec<Weak<Engine>>>>,
+    patience: Duration,
 }
 
 impl ManualClock {
@@ -48,7 +49,7 @@ impl ManualClock {
     pub fn new() -> Self {
         let start = Clock::default().now();
         let (hands, goal) = (Arc::new(Hands::new(start)), Arc::new(Mutex::new(start)));
-        Self { hands, start, goal, pools: Arc::default() }
+        Self { hands, start, goal, pools: Arc::default(), patience: PATIENCE }
     }
 
     /// The time that it shows, as [`schedule_at`](crate::PoolHandle::schedule_at) takes it.
@@ -98,6 +99,12 @@ impl ManualClock {
         self.hands.jump_to(self.extend_goal(time));
     }
 
+    /// The same clock, which gives up on a settling after `patience`.
+    #[cfg(test)]
+    pub(crate) fn with_patience(&self, patience: Duration) -> Self {
+        Self { patience, ..self.clone() }
+    }
+
     #[track_caller]
     fn extend_goal(&self, time: Duration) -> Time {
         let mut goal = self.goal.lock();
@@ -115,10 +122,10 @@ impl ManualClock {
             !hands::of_thread().is_some_and(|own| Arc::ptr_eq(&own, &self.hands)),
             "a manual clock would wait for its own pool's thread; let a task spend time with interrupt::sleep"
         );
-        self.hands.await_stillness(PATIENCE).unwrap_or_else(|| {
+        self.hands.await_stillness(self.patience).unwrap_or_else(|| {
             let pools = Vec::from_iter(self.pools.lock().iter().filter_map(Weak::upgrade));
             let reports = Vec::from_iter(pools.iter().map(|pool| unsettled(pool)));
-            panic!("the pools did not settle in {PATIENCE:?}\n{}", reports.join("\n"));
+            panic!("the pools did not settle in {:?}\n{}", self.patience, reports.join("\n"));
         })
     }
 

@@ -19,7 +19,7 @@ use shiftwork::{
     CancelToken, ErrorKind, Executor, KeyedLane, Lane, Overflow, TaskError, TaskHandle, ThreadPool,
     interrupt,
 };
-use support::{assert_balanced, eventually, watch_steps};
+use support::{assert_balanced, eventually, sized, watch_steps};
 
 struct Lanes {
     own: Executor,
@@ -340,7 +340,7 @@ fn round(seed: u64) -> usize {
 
 #[test]
 fn random_trees_end_and_keep_their_order_limits_and_cancellations() {
-    let range = std::env::var("CROSSINGS_SEEDS").unwrap_or("0..120".into());
+    let range = std::env::var("CROSSINGS_SEEDS").unwrap_or(sized("0..40", "0..2000").into());
     let (first, end) = range.split_once("..").expect("a range such as 0..200");
     let seeds = first.parse().unwrap()..end.parse::<u64>().unwrap();
     watch_steps(move |step| {

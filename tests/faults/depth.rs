@@ -78,7 +78,7 @@ watched!(
             let (wait, own, (done, finished)) = (gate.task(), pool.handle(), mpsc::channel());
             let relay = move || {
                 wait();
-                relay(own, 50_000, done);
+                relay(own, sized(10_000, 50_000), done);
             };
             pool.execute(relay).unwrap();
             gate.await_arrivals(1);

@@ -9,27 +9,20 @@ use shiftwork::*;
 use crate::support::*;
 use crate::watched;
 
-// Unoptimised, the whole can take as long as the watchdog allows.
-#[test]
-fn a_million_large_closures_never_number_more_than_eleven() {
-    watch_steps(|end_step| {
+watched!(
+    fn a_flood_of_large_closures_never_numbers_more_than_eleven() {
         let pool = bounded(2, 8).overflow(Overflow::Block).build().unwrap();
         let alive = Arc::new(AtomicUsize::new(0));
-        for count in 1..=1_000_000 {
+        for _ in 0..sized(5_000, 1_000_000) {
             assert!(alive.fetch_add(1, SeqCst) < 11);
             let alive = alive.clone();
             let capture = (on_drop(move || _ = alive.fetch_sub(1, SeqCst)), [1u8; 1024]);
             pool.execute(move || drop(std::hint::black_box(capture))).unwrap();
-            if count % 100_000 == 0 {
-                end_step();
-            }
         }
         pool.close();
         assert_eq!(alive.load(SeqCst), 0);
-    });
-}
+    }
 
-watched!(
     fn the_longest_times_do_not_hold_up_an_ordinary_timer() {
         let never = Duration::MAX;
         let pool =

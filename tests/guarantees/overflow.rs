@@ -118,7 +118,7 @@ watched!(
     fn block_bounds_the_closures_in_existence() {
         static ALIVE: AtomicUsize = AtomicUsize::new(0);
         let pool = bounded(2, 8).overflow(Overflow::Block).build().unwrap();
-        for _ in 0..100_000 {
+        for _ in 0..sized(5_000, 100_000) {
             assert!(ALIVE.fetch_add(1, SeqCst) < 11);
             pool.execute(holding(([0u8; 1024], on_drop(|| _ = ALIVE.fetch_sub(1, SeqCst)))))
                 .unwrap();

@@ -140,7 +140,7 @@ watched!(
         pool.shutdown();
         assert!(!pool.await_termination(20 * MS));
         dropping.open();
-        assert!(pool.await_termination(PATIENCE));
+        assert!(pool.await_termination(HOUR));
     }
 );
 

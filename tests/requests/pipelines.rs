@@ -93,7 +93,7 @@ watched!(
         for (threads, by) in [1, 2, 4].into_iter().flat_map(|it| By::BOTH.map(|by| (it, by))) {
             let (pool, _panics) = counting_panics(threads);
             for (bad, stage) in
-                [0, 1, 7, 300].into_iter().flat_map(|it| [0, 1, 2].map(|at| (it, at)))
+                [0, 1, 7, sized(40, 300)].into_iter().flat_map(|it| [0, 1, 2].map(|at| (it, at)))
             {
                 let check = move |on: Executor| {
                     let mut written = Vec::new();

@@ -95,7 +95,8 @@ watched!(
     fn a_thread_that_never_rests_is_named() {
         let ((pool, clock), gate) = (on_manual_clock(bounded(1, 0)), support::Gate::new());
         pool.task().name("wedged").execute(gate.task()).unwrap();
-        let message = panic_of(|| clock.advance(SECOND));
+        gate.await_arrivals(1);
+        let message = panic_of(|| clock.with_patience(MS).advance(SECOND));
         assert!(message.contains("did not settle") && message.contains("wedged"), "{message}");
         gate.open();
         clock.advance(MS);
@@ -105,7 +106,7 @@ watched!(
     fn a_series_that_never_rests_is_named() {
         let (pool, clock) = on_manual_clock(bounded(1, 1));
         let series = pool.task().name("restless").repeat(|| Some(Duration::ZERO)).unwrap();
-        let message = panic_of(|| clock.advance(SECOND));
+        let message = panic_of(|| clock.with_patience(MS).advance(SECOND));
         assert!(message.contains("`repeat`") && message.contains("restless"), "{message}");
         series.cancel();
     }

@@ -80,7 +80,7 @@ fn is_dropped_and_then_stopped(links: usize) {
     let (pool, other) = (small_stacked(), small_stacked());
     drop(chain(never(&other), &[&pool], links, |it| it));
     assert_eq!((pool.shutdown_now().len(), pool.stats().drained), (0, links as u64));
-    assert!(pool.await_termination(PATIENCE));
+    assert!(pool.await_termination(HOUR));
 }
 
 /// The pool moves to a fresh stack rather than overflow, so this looks at where the spawner is called.
@@ -111,26 +111,20 @@ fn of_tokens_is_cancelled_or_dropped(links: usize) {
     assert!(last.is_cancelled());
 }
 
-fn on_small_stack(test: fn(usize), links: usize) {
+fn on_small_stack(test: fn(usize)) {
+    let links = sized(5_000, 1_000_000);
     thread::Builder::new().stack_size(STACK).spawn(move || test(links)).unwrap().join().unwrap();
 }
 
-macro_rules! at_two_lengths {
+macro_rules! of_a_long_chain {
     ($($test:ident),*) => {
         mod a_long_chain {
-            crate::watched!($(fn $test() { super::on_small_stack(super::$test, 50_000) })*);
-        }
-
-        mod a_chain_of_a_million {
-            crate::watched!($(
-                #[ignore = "slow in a debug build"]
-                fn $test() { super::on_small_stack(super::$test, 1_000_000) }
-            )*);
+            crate::watched!($(fn $test() { super::on_small_stack(super::$test) })*);
         }
     };
 }
 
-at_two_lengths!(
+of_a_long_chain!(
     runs,
     fails,
     is_cancelled_from_its_start,

@@ -150,7 +150,7 @@ watched!(
         assert_eq!(failure(waiting.try_join().unwrap()), ShutDown);
         assert_eq!([behind, unheard].map(|it| failure(it.try_join().unwrap())), [ShutDown; 2]);
         gate.open();
-        assert!(pool.await_termination(PATIENCE));
+        assert!(pool.await_termination(HOUR));
         jobs.into_iter().for_each(Job::run);
         assert_eq!((*queued.join().unwrap(), abroad.join().unwrap()), (5, 6));
         assert_balanced(pool.stats());

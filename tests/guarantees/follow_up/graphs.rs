@@ -107,7 +107,7 @@ fn check(seed: u64, ending: Ending, fates: &[Fate]) {
 
     gate.open();
     if let Some(handle) = handles.get(rng.usize(..2 * handles.len())) {
-        handle.wait_timeout(PATIENCE);
+        handle.wait_timeout(HOUR);
     }
     for number in with(Fate::MayBeCancelled) {
         if rng.bool() { tokens[number].cancel() } else { _ = handles[number].cancel() }
@@ -152,7 +152,7 @@ fn check(seed: u64, ending: Ending, fates: &[Fate]) {
 
 fn check_many(ending: Ending) {
     let fates = [Fate::Panics, Fate::IsCancelled, Fate::MayBeCancelled, Fate::MayBeCancelled];
-    (0..100).for_each(|seed| check(seed, ending, &fates[..seed as usize % 5]));
+    (0..sized(25, 1_000)).for_each(|seed| check(seed, ending, &fates[..seed as usize % 5]));
 }
 
 watched!(

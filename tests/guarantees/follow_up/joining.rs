@@ -106,12 +106,12 @@ watched!(
     }
 
     fn it_runs_a_wide_fan_out_and_in() {
-        let sum = on_worker(&bounded(1, 8).build().unwrap(), |pool| {
+        let width = sized(4_000, 20_000);
+        let sum = on_worker(&bounded(1, 8).build().unwrap(), move |pool| {
             let root = pool.submit(|| 1).unwrap().shared();
-            let fan =
-                Vec::from_iter((0..20_000).map(|_| pool.after(root.clone()).submit(|it| *it)));
+            let fan = Vec::from_iter((0..width).map(|_| pool.after(root.clone()).submit(|it| *it)));
             pool.after(fan).submit(|all| all.iter().sum::<u32>()).join().unwrap()
         });
-        assert_eq!(sum, 20_000);
+        assert_eq!(sum, width);
     }
 );

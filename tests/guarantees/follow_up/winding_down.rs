@@ -64,7 +64,7 @@ watched!(
                 pool.task().start_within(HOUR).submit(|| 4).unwrap(),
             ]
         });
-        assert!(pool.await_termination(PATIENCE));
+        assert!(pool.await_termination(HOUR));
         assert_eq!(handles.map(|it| it.try_join().unwrap().unwrap()), [1, 2, 3, 4]);
     }
 
@@ -74,7 +74,7 @@ watched!(
                 let gate = Gate::new();
                 (0..2).for_each(|_| drop(gate.hold(&pool)));
             });
-            assert!(pool.await_termination(PATIENCE));
+            assert!(pool.await_termination(HOUR));
             assert_eq!(pool.stats().largest_threads, 3);
         }
     }
@@ -105,14 +105,14 @@ watched!(
     fn an_unused_or_idle_pool_terminates_and_its_stop_hooks_cannot_revive_it() {
         let unused = ThreadPool::single();
         unused.wind_down();
-        assert!(unused.await_termination(PATIENCE));
+        assert!(unused.await_termination(HOUR));
         let log = Log::new();
         let note = log.clone();
         let hook = move || note.push(failure(PoolHandle::current().unwrap().execute(|| ())));
         let pool = bounded(2, 9).on_thread_stop(hook).build().unwrap();
         pool.prestart_core_threads().unwrap();
         pool.wind_down();
-        assert!(pool.await_termination(PATIENCE));
+        assert!(pool.await_termination(HOUR));
         assert_eq!(log.events(), [ShutDown; 2]);
     }
 
@@ -138,7 +138,7 @@ watched!(
         lane.pause();
         lane.execute(log.task(())).unwrap();
         pool.wind_down();
-        assert!(pool.await_termination(PATIENCE));
+        assert!(pool.await_termination(HOUR));
         assert_eq!((log.len(), series.join()), (1, SeriesEnd::ShutDown));
     }
 
@@ -155,7 +155,7 @@ watched!(
             pool.wind_down();
             gate.open();
             waiter.join().unwrap().unwrap();
-            assert!(pool.await_termination(PATIENCE));
+            assert!(pool.await_termination(HOUR));
         }
     }
 

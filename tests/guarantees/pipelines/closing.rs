@@ -20,7 +20,7 @@ watched!(
             let outcome =
                 endless(pool.task(), |number| _ = (number == 5_000).then(|| close(&pool)));
             assert_eq!(failure(outcome), ShutDown);
-            assert!(pool.await_termination(PATIENCE));
+            assert!(pool.await_termination(HOUR));
         }
     }
 
@@ -31,7 +31,7 @@ watched!(
                 if number == 1 {
                     left.await_count(1);
                     close(&pool);
-                    assert!(pool.await_termination(PATIENCE));
+                    assert!(pool.await_termination(HOUR));
                 }
             });
             let outcome = pool.pipeline(input).in_order(|_| ok(_ = left.add())).run();
@@ -55,7 +55,7 @@ watched!(
                 pass_through(pool.task(), 100).unwrap();
             });
             assert_eq!(next.next(), Some(3_000));
-            assert!(pool.await_termination(PATIENCE));
+            assert!(pool.await_termination(HOUR));
             assert_balanced(pool.stats());
         }
     }

@@ -162,7 +162,7 @@ impl Plan {
 
 watched!(
     fn random_pipelines_agree_with_a_serial_run() {
-        for seed in 0..250 {
+        for seed in 0..sized(30, 2_500) {
             let _report = on_drop(|| _ = thread::panicking().then(|| eprintln!("seed {seed}")));
             let rng = &mut Rng::with_seed(seed);
             let plan = Plan::random(rng);
