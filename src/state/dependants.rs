@@ -4,6 +4,7 @@
 //! released in the same hold. Its edges form a ring that its header points to. An input of another
 //! pool is watched by a waker.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use crate::table::Table;
 use crate::task::cell::{AnyCell, Header, Place};
 use crate::task::home::Home;
 use crate::task::record::Task;
+use crate::task::route::FlowId;
 
 pub(crate) type DependantId = u32;
 pub(crate) type EdgeId = u32;
@@ -65,6 +67,8 @@ const NEXT: usize = 1;
 pub(crate) struct Dependants {
     blocked: Table<Blocked>,
     edges: Table<Edge>,
+    /// So that cancelling a lane or key looks at no others. The pool's own lane cannot be cancelled, and is left out.
+    by_flow: BTreeSet<(FlowId, DependantId)>,
     /// The tasks whose place is `Leaving`.
     leaving: usize,
 }
@@ -82,8 +86,13 @@ impl Dependants {
         self.leaving
     }
 
-    pub fn ids(&self, choose: impl Fn(&Task) -> bool) -> Vec<DependantId> {
-        self.blocked.iter().filter(|(_, it)| choose(&it.dependant.task)).map(|(id, _)| id).collect()
+    pub fn ids(&self) -> Vec<DependantId> {
+        self.blocked.iter().map(|(id, _)| id).collect()
+    }
+
+    pub fn of_flow(&self, flow: FlowId) -> impl Iterator<Item = (DependantId, &Task)> {
+        let ids = self.by_flow.range((flow, 0)..=(flow, DependantId::MAX));
+        ids.map(|&(_, id)| (id, &self.blocked[id].dependant.task))
     }
 
     #[inline]
@@ -98,8 +107,12 @@ impl Dependants {
 
     /// The task must have a cell.
     #[inline]
-    pub fn insert(&mut self, dependant: Dependant) -> DependantId {
-        dependant.task.file_under(Place::Blocked, self.blocked.next_id().into());
+    pub fn insert(&mut self, flow: FlowId, dependant: Dependant) -> DependantId {
+        let id = self.blocked.next_id();
+        dependant.task.file_under(Place::Blocked, id.into());
+        if flow != FlowId::OWN {
+            self.by_flow.insert((flow, id));
+        }
         self.blocked.insert(Blocked { dependant, unfinished: 0, last_edge: None, unblocked: None })
     }
 
@@ -178,6 +191,11 @@ impl Dependants {
         }
         let Blocked { dependant, mut unblocked, .. } = self.blocked.remove(id);
         effects.signal(&mut unblocked);
+        dependant
+            .task
+            .header()
+            .into_iter()
+            .for_each(|it| _ = self.by_flow.remove(&(it.flow(), id)));
         dependant
     }
 

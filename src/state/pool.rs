@@ -113,7 +113,7 @@ impl State {
         self.lanes.set_max_threads(max);
         // Busy keys keep their threads when the target falls, and the spare ones must outlast that.
         let held = if max < self.config.max_threads {
-            self.lanes.loud_threads().saturating_add(self.lanes.set_apart())
+            self.lanes.strain().loud_threads.saturating_add(self.lanes.set_apart())
         } else {
             0
         };

@@ -50,11 +50,12 @@ crate::watched!(
         drop((tasks, lanes));
     }
 
-    fn lanes_with_spare_threads_on_an_adaptive_pool() {
-        let builder = ThreadPool::builder().growth(Growth::Adaptive).core_threads(1);
+    fn lanes_beside_spare_threads_on_an_adaptive_pool() {
+        let builder = ThreadPool::builder().growth(Growth::Adaptive).core_threads(2);
         let (pool, gate) = blocked(builder.max_threads(usize::MAX));
-        let lanes = each(|_| pool.lane("lane").spare_threads(1).build_keyed().unwrap());
-        lanes.iter().for_each(|lane| lane.key(0).submit(|| ()).unwrap().join().unwrap());
+        let _tenants = pool.lane("tenants").spare_threads(1).build_keyed::<u8>().unwrap();
+        let lanes = each(|_| pool.lane("lane").build().unwrap());
+        lanes.iter().for_each(|lane| lane.submit(|| ()).unwrap().join().unwrap());
         drop(lanes);
         finish(&pool, gate, 1, 0);
     }

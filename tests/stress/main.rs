@@ -1,7 +1,7 @@
 //! Every public call, at random, from many threads.
 //!
 //! `STRESS_SEED=n` repeats one round's choices, though not its interleaving. For the long run:
-//! `SOAK_SECONDS=600 cargo test --profile model --test stress -- --ignored --nocapture`.
+//! `checks/long soak --nocapture`.
 
 #[path = "../support/mod.rs"]
 mod support;

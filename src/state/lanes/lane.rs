@@ -406,6 +406,7 @@ impl Lane {
             waiting: sum.waiting,
             due: if self.rules.is_paused { 0 } else { sum.due },
             permits: sum.permits,
+            loud_threads: sum.loud_threads,
             claims: claims.saturating_sub(unused_reserve),
             knocking,
             knocking_in_reserve: knocking.min(unused_reserve.saturating_sub(claims)),

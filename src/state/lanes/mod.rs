@@ -128,12 +128,6 @@ impl Lanes {
         self.reserved
     }
 
-    /// The threads that keys which are not quiet hold, in lanes that keep some spare.
-    pub fn loud_threads(&self) -> usize {
-        let loud = self.table.iter().map(|(_, lane)| lane.strain_sum.loud_threads);
-        if self.spare == 0 { 0 } else { loud.sum() }
-    }
-
     /// The threads that are reserved or spare.
     pub fn set_apart(&self) -> usize {
         self.reserved.saturating_add(self.spare)
@@ -609,11 +603,6 @@ impl Lanes {
 
     pub fn let_go_of_flow(&mut self, id: FlowId) {
         self.edit(id, |flow, _| flow.away -= 1);
-    }
-
-    /// Whether a flow may have timers or dependants that are not yet due.
-    pub fn has_pins(&self, id: FlowId) -> bool {
-        self.flow(id).away > self.flow(id).slots
     }
 
     /// The first of a flow's tasks, queued or waiting, that is a part of this whole.

@@ -69,5 +69,7 @@ tallies! {
         pressing,
         /// Tasks that only its spare threads hold back.
         kept_from_spare,
+        /// The threads of its keys that are not quiet, if it keeps some spare.
+        loud_threads,
     }
 }

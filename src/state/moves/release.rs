@@ -18,7 +18,7 @@ pub(crate) fn block(
     messenger: impl Fn(EdgeId) -> Waker,
 ) {
     state.lanes.pin(flow, &dependant.task);
-    let id = state.dependants.insert(dependant);
+    let id = state.dependants.insert(flow, dependant);
     for input in inputs {
         if let Poll::Ready(ended) = state.dependants.add_edge(id, input, &messenger) {
             if fail_with(state, id, ended.header(), Dropper::Cascade) {

@@ -153,7 +153,7 @@ pub(crate) fn cancel_all(state: &mut State, lane: LaneId, key: Option<u32>) {
     }
     let flows =
         key.map_or_else(|| state.lanes.flows_of(lane).collect(), |key| vec![FlowId { lane, key }]);
-    for &flow in &flows {
+    for flow in flows {
         for task in Vec::from_iter(std::iter::from_fn(|| state.lanes.pop(flow))) {
             if is_meant(flow, task.class().kind) {
                 revoke(state, flow, task)
@@ -169,13 +169,10 @@ pub(crate) fn cancel_all(state: &mut State, lane: LaneId, key: Option<u32>) {
             let task = withdraw_waiter(state, flow, turn).expect("just listed");
             revoke(state, flow, task);
         }
-    }
-    if flows.iter().any(|&flow| state.lanes.has_pins(flow)) {
-        let is_chosen =
-            |task: &Task| task.header().is_some_and(|it| is_meant(it.flow(), task.class().kind));
-        for id in state.dependants.ids(is_chosen) {
-            let (flow, dependant) = release::unblock(state, id);
-            revoke(state, flow, dependant.task);
+        let blocked = state.dependants.of_flow(flow).filter(|it| is_meant(flow, it.1.class().kind));
+        for id in Vec::from_iter(blocked.map(|it| it.0)) {
+            let task = release::unblock(state, id).1.task;
+            revoke(state, flow, task);
         }
     }
 }
@@ -282,7 +279,7 @@ pub(crate) fn shut_down(state: &mut State, to: RunState) {
         abandon(state, flow, timer, ErrorKind::ShutDown.into(), Dropper::Caller);
     }
     if !is_graceful {
-        for id in state.dependants.ids(|_| true) {
+        for id in state.dependants.ids() {
             let (flow, dependant) = release::unblock(state, id);
             abandon(state, flow, dependant.task, ErrorKind::ShutDown.into(), Dropper::Caller);
         }
