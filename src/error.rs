@@ -301,7 +301,7 @@ impl fmt::Display for TaskError {
                 f.write_str("the lane is saturated: its queue is full")?
             }
             Cause::Saturated(Full::Key) => {
-                f.write_str("the key is saturated: it has all the queued tasks that it may")?
+                f.write_str("the key is saturated: it has as many tasks queued as its share or its capacity allows")?
             }
             Cause::OwnerDropped => f.write_str(
                 "the pool is shut down, because its ThreadPool was dropped: keep that, or call detach",
