@@ -256,9 +256,8 @@ pub(super) fn in_place(
     execution.start(&mut state, slot);
     drop(state);
 
-    let has_span = execution.task.label().is_some_and(|label| label.has_span());
-    let mut run = || engine.setup.runtime.enter(|| execution.run(engine));
-    stack::nest(engine.worker_stack(), || if has_span { run() } else { Span::outside_all(run) });
+    let run = || engine.setup.runtime.enter(|| execution.run(engine));
+    stack::nest(engine.worker_stack(), || Span::outside_all(run));
 
     let mut state = engine.lock();
     let resolved = execution.end(&mut state);

@@ -42,16 +42,24 @@ watched!(
 
     fn a_task_with_no_span_does_not_get_its_joiners() {
         LazyLock::force(&EVENTS);
-        let ((pool, gate), span) = (blocked(bounded(1, 2)), tracing::info_span!("joiner"));
-        let (hand_over, joined) = std::sync::mpsc::channel::<TaskHandle<_>>();
-        let join = move || {
-            let _inner = tracing::info_span!("inner").entered();
-            (joined.recv().unwrap().join().unwrap(), current() == _inner.id())
-        };
-        let joiner = span.in_scope(|| pool.submit(join)).unwrap();
-        hand_over.send(pool.submit(current).unwrap()).unwrap();
-        gate.open();
-        assert_eq!(joiner.join().unwrap(), (None, true));
+        let global = tracing::dispatcher::get_default(Clone::clone);
+        let ways: [&dyn Fn(&PoolHandle) -> _; 3] = [
+            &|pool| pool.submit(current),
+            &|pool| pool.task().span(tracing::Span::none()).submit(current),
+            &|pool| tracing::dispatcher::with_default(&global, || pool.submit(current)),
+        ];
+        for submit in ways {
+            let ((pool, gate), span) = (blocked(bounded(1, 2)), tracing::info_span!("joiner"));
+            let (hand_over, joined) = std::sync::mpsc::channel::<TaskHandle<_>>();
+            let join = move || {
+                let _inner = tracing::info_span!("inner").entered();
+                (joined.recv().unwrap().join().unwrap(), current() == _inner.id())
+            };
+            let joiner = span.in_scope(|| pool.submit(join)).unwrap();
+            hand_over.send(submit(&pool).unwrap()).unwrap();
+            gate.open();
+            assert_eq!(joiner.join().unwrap(), (None, true));
+        }
     }
 
     fn a_task_runs_inside_its_submitters_span_and_no_other() {
