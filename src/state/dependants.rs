@@ -191,11 +191,9 @@ impl Dependants {
         }
         let Blocked { dependant, mut unblocked, .. } = self.blocked.remove(id);
         effects.signal(&mut unblocked);
-        dependant
-            .task
-            .header()
-            .into_iter()
-            .for_each(|it| _ = self.by_flow.remove(&(it.flow(), id)));
+        if let Some(header) = dependant.task.header() {
+            self.by_flow.remove(&(header.flow(), id));
+        }
         dependant
     }
 
