@@ -100,7 +100,7 @@ impl ManualClock {
     }
 
     /// The same clock, which gives up on a settling after `patience`.
-    #[cfg(test)]
+    #[cfg(all(test, not(any(shiftwork_loom, shiftwork_shuttle))))]
     pub(crate) fn with_patience(&self, patience: Duration) -> Self {
         Self { patience, ..self.clone() }
     }
