@@ -491,9 +491,9 @@ impl<'a> Caller<'a> {
     fn connections(&mut self) {
         let Some(lane) = self.ledger.connections.lane() else { return };
         let depth = match self.ledger.weather.resources {
-            Some(Rank::Outermost) if self.may_await => self.depth,
-            Some(Rank::Innermost) => 0,
-            _ => return,
+            Rank::Outermost if self.may_await => self.depth,
+            Rank::Outermost => return,
+            Rank::Innermost => 0,
         };
         let (token, mut submitted) = (CancelToken::current().child(), Vec::new());
         for _ in 0..self.rng.u8(1..5) {

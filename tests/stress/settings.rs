@@ -76,7 +76,7 @@ pub struct Weather {
     pub spawns_fail: bool,
     pub shuts_down: bool,
     pub has_lanes: bool,
-    pub resources: Option<Rank>,
+    pub resources: Rank,
 }
 
 /// Where a lane with resources stands among the others, so that no waits form a cycle.
@@ -90,13 +90,12 @@ pub enum Rank {
 
 impl Weather {
     pub fn random(rng: &mut Rng) -> Self {
-        let (has_lanes, rank) = (rng.bool(), pick(rng, [Rank::Outermost, Rank::Innermost]));
         Self {
+            has_lanes: rng.bool(),
+            resources: pick(rng, [Rank::Outermost, Rank::Innermost]),
             reconfigures: rng.bool(),
             spawns_fail: rng.u8(..3) == 0,
             shuts_down: rng.bool(),
-            has_lanes,
-            resources: has_lanes.then_some(rank),
         }
     }
 }

@@ -44,7 +44,7 @@ pub fn run(length: Duration) {
         spawns_fail: true,
         shuts_down: false,
         has_lanes: true,
-        resources: Some(Rank::Innermost),
+        resources: Rank::Innermost,
     };
     let lasting = Arc::new(Round::new(&mut rng, weather));
     let threads = || status("Threads:").unwrap_or(0);
